@@ -1,0 +1,1 @@
+"""Named settings, each a short diff of a parent. Importing this registers them."""

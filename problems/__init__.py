@@ -1,0 +1,1 @@
+"""TFDS builders: where dialogues come from. Importing this registers them."""

@@ -1,0 +1,1 @@
+"""Multi-turn video question answering with question-guided video representations."""

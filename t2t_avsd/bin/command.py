@@ -1,0 +1,82 @@
+"""What every command shares: parsing, `--help`, and errors without tracebacks.
+
+A command imports the library inside its `main`, so that `--help` never waits for TensorFlow.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from absl import flags
+
+from t2t_avsd import registry, runtime
+from t2t_avsd.errors import UserError, unknown_name
+
+INTERRUPTED = 130  # The shell's status for SIGINT.
+
+
+class Command:
+    """A command's own flags. Define them with `flag_values=command.flags`, or the methods here."""
+
+    def __init__(self, doc: str | None, *, uses_registry: bool = True, arguments: str = "") -> None:
+        """`arguments` names the positional arguments, for a command that takes some."""
+        self.flags = flags.FlagValues()
+        self.flags.set_gnu_getopt()
+        self.arguments: list[str] = []
+        self._doc = doc
+        self._arguments_usage = arguments
+        self._uses_registry = uses_registry
+        if uses_registry:
+            self._usr_dir = self.string("t2t_usr_dir", None, "A package of your own plug-ins.")
+            self._registry_help = self.boolean("registry_help", False, "List every plug-in.")
+
+    def string(self, name: str, default: str | None, text: str) -> flags.FlagHolder:
+        return flags.DEFINE_string(name, default, text, self.flags)
+
+    def boolean(self, name: str, default: bool, text: str) -> flags.FlagHolder:
+        return flags.DEFINE_boolean(name, default, text, self.flags)
+
+    def integer(
+        self, name: str, default: int | None, text: str, minimum: int = 0
+    ) -> flags.FlagHolder:
+        return flags.DEFINE_integer(name, default, text, minimum, flag_values=self.flags)
+
+    def run(self, main: Callable[[], None]) -> NoReturn:
+        try:
+            self._parse(sys.argv)
+            runtime.configure()
+            if self._uses_registry and self._usr_dir.value:
+                registry.import_usr_dir(Path(self._usr_dir.value))
+            if self._uses_registry and self._registry_help.value:
+                print(registry.help_text())
+            else:
+                main()
+        except (UserError, OSError, flags.Error) as error:
+            sys.exit(f"Error: {error}")
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        sys.exit(0)
+
+    def _parse(self, argv: list[str]) -> None:
+        if {"-h", "-help", "--help"} & set(argv):
+            usage = f"Usage: {Path(argv[0]).name} [flags] {self._arguments_usage}".rstrip()
+            described = self.flags.get_help(include_special_flags=False)
+            # absl heads the flags with their module's name, which tells a user nothing.
+            lines = [line for line in described.splitlines() if line.startswith(" ")]
+            print(self._doc, usage, "", *lines, sep="\n")
+            sys.exit(0)
+        try:
+            self.arguments = self.flags(argv)[1:]
+        except flags.UnrecognizedFlagError as error:
+            valid = [f"--{name}" for name in self.flags]
+            raise unknown_name("flag", f"--{error.flagname}", valid) from None
+        if self.arguments and not self._arguments_usage:
+            raise UserError(f"Unexpected argument {self.arguments[0]!r}: write --flag=value.")
+
+
+def required(flag: flags.FlagHolder) -> str:
+    """A flag's value, checked when it is needed, so that `--registry_help` needs no other flag."""
+    if not flag.value:
+        raise UserError(f"--{flag.name} is required.")
+    return str(flag.value)

@@ -1,0 +1,1 @@
+"""From dialogue and feature files to TFRecords, and from those to batches."""

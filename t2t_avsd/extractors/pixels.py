@@ -1,0 +1,1 @@
+"""Features computed straight from pixels, with no weights to download."""
