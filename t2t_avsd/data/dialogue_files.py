@@ -1,0 +1,255 @@
+"""Reads and writes dialogue files: the challenge's JSON, the CVPR release's, and JSON Lines."""
+
+import json
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from t2t_avsd.data.dialogue import Dialogue, Span, Turn
+from t2t_avsd.data.limits import MAX_TURNS, MAX_WORDS
+from t2t_avsd.errors import UserError
+from t2t_avsd.text.tokenizer import tokenize
+
+PLACEHOLDER = "__UNDISCLOSED__"
+
+_LAYOUTS = (
+    'Expected {"dialogs": [{"image_id": "ID", "dialog": [{"question": "...", "answer": "..."}]}]}, '
+    'or one such dialogue a line, or the CVPR release\'s {"ID": {"data": [turns]}}.'
+)
+_KINDS = {str: "text in quotes", list: "a list", dict: "an object"}
+_VALUE_START = re.compile(r"\S")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half an emoji; UTF-8 cannot.
+
+Json = dict[str, Any]
+
+
+def read_dialogues(path: Path, *, require_questions: bool = True) -> list[Dialogue]:
+    """A file's dialogues, in order. Where it has placeholders, only those turns are targets.
+
+    A system's output may leave out its questions: `require_questions=False` reads them as "".
+    """
+    return _Document(path).dialogues(require_questions)
+
+
+def write_answers(source: Path, answers: Sequence[Sequence[str]], destination: Path) -> None:
+    """Writes `source` again with new answers: a list for each dialogue, one for each target."""
+    document = _Document(source)
+    for dialogue, (_, fields, turns_key), new in zip(
+        document.dialogues(), document.entries(), answers, strict=True
+    ):
+        pairs = zip(fields[turns_key], dialogue.turns, strict=True)
+        targets = [stored for stored, turn in pairs if turn.is_target]
+        for stored, answer in zip(targets, new, strict=True):
+            stored["answer"] = answer
+    write_atomically(destination, document.text())
+
+
+def write_dialogues(dialogues: Iterable[Dialogue], destination: Path) -> None:
+    """Writes dialogues in the challenge's layout. A turn with no answer gets the placeholder."""
+    entries = [_dialogue_json(dialogue) for dialogue in dialogues]
+    document = {"type": "scene_aware_dialog", "version": "0.1", "dialogs": entries}
+    write_atomically(destination, json.dumps(document, indent=2) + "\n")
+
+
+def write_atomically(destination: Path, text: str) -> None:
+    """Whatever happens, `destination` holds either all of `text` or what it held before."""
+    if destination.exists() and not destination.is_file():
+        destination.write_text(text, encoding="utf-8")  # A pipe or device is not to be replaced.
+        return
+    destination = destination.resolve()
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    partial = destination.with_name(f".{destination.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_video_id(video_id: str, where: str) -> None:
+    """An id names a feature file, so it must not reach outside the folder."""
+    if video_id in ("", ".", "..") or re.search(r"[/\\\x00-\x1f]", video_id):
+        raise UserError(f"{where}: the video id {video_id!r} must be a plain name, not a path.")
+
+
+class _Document:
+    """A file's JSON values as they are stored, so that they can be changed and written back."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values = _parse(path)
+        first = self._values[0] if self._values else None
+        self._is_lines = len(self._values) > 1 or (
+            isinstance(first, dict) and not {"image_id", "dialog"}.isdisjoint(first)
+        )
+
+    def entries(self) -> Iterator[tuple[str, Json, str]]:
+        """Each dialogue's video id, its fields, and the key that holds its turns."""
+        match self._values:
+            case lines if self._is_lines:
+                listed = lines
+            case [{"dialogs": list(listed)}] | [list(listed)]:
+                pass
+            case [dict(videos)] if any(
+                isinstance(fields, dict) and "data" in fields for fields in videos.values()
+            ):
+                yield from ((video_id, fields, "data") for video_id, fields in videos.items())
+                return
+            case _:
+                raise UserError(f"{self._path} is not a dialogue file. {_LAYOUTS}")
+        for number, fields in enumerate(listed, 1):
+            yield (
+                _field(fields, "image_id", str, f"{self._path}, dialogue {number}"),
+                fields,
+                "dialog",
+            )
+
+    def dialogues(self, require_questions: bool = True) -> list[Dialogue]:
+        dialogues = [self._dialogue(*entry, require_questions) for entry in self.entries()]
+        if not dialogues:
+            raise UserError(f"{self._path} holds no dialogues. {_LAYOUTS}")
+        if all(turn.answers for dialogue in dialogues for turn in dialogue.turns):
+            return dialogues
+        return [
+            replace(d, turns=tuple(replace(turn, is_target=not turn.answers) for turn in d.turns))
+            for d in dialogues
+        ]
+
+    def text(self) -> str:
+        indent = None if self._is_lines else 2
+        return "".join(json.dumps(value, indent=indent) + "\n" for value in self._values)
+
+    def _dialogue(
+        self, video_id: str, fields: Json, turns_key: str, require_questions: bool
+    ) -> Dialogue:
+        video_id = _text(video_id, "video id", str(self._path)).strip()
+        check_video_id(video_id, str(self._path))
+        where = f"{self._path}, video {video_id}"
+        turns = _field(fields, turns_key, list, where)
+        if not 1 <= len(turns) <= MAX_TURNS:
+            raise UserError(f"{where}: {len(turns)} turns. A dialogue has 1 to {MAX_TURNS}.")
+        caption, summary = (
+            "" if fields.get(key) is None else _text(fields[key], key, where)
+            for key in ("script" if turns_key == "data" else "caption", "summary")
+        )
+        read = (
+            _turn(turn, f"{where}, turn {number}", require_questions)
+            for number, turn in enumerate(turns, 1)
+        )
+        return Dialogue(video_id, tuple(read), caption, summary)
+
+
+def _turn(fields: Json, where: str, require_question: bool) -> Turn:
+    given = _field(fields, "answer", object, where)
+    answers = [
+        _text(answer, "answer", where)
+        for answer in (given if given and isinstance(given, list) else [given])
+    ]
+    question = ""
+    if require_question or "question" in fields:
+        question = _text(_field(fields, "question", str, where), "question", where)
+    reasons = [] if fields.get("reason") is None else _field(fields, "reason", list, where)
+    return Turn(
+        question,
+        tuple(answer for answer in answers if answer.strip().upper() != PLACEHOLDER),
+        evidence=tuple(_span(reason, where) for reason in reasons),
+    )
+
+
+def _span(reason: Json, where: str) -> Span:
+    """Kept as given: three of DSTC10's own spans end before they start."""
+    times = _field(reason, "timestamp", list, where)
+    if len(times) != 2 or not all(type(t) in (int, float) and abs(t) < math.inf for t in times):
+        raise UserError(f"{where}: a timestamp is [start, end] in seconds, not {_shown(times)}.")
+    return float(times[0]), float(times[1])
+
+
+def _field(fields: Any, key: str, kind: type, where: str) -> Any:
+    if not isinstance(fields, dict):
+        raise UserError(f'{where}: expected an object with "{key}", not {_shown(fields)}.')
+    if key not in fields:
+        raise UserError(f'{where}: "{key}" is missing. Its keys are {_shown(list(fields))}.')
+    if not isinstance(fields[key], kind):
+        raise UserError(f'{where}: "{key}" must be {_KINDS[kind]}, not {_shown(fields[key])}.')
+    return fields[key]
+
+
+def _text(value: Any, name: str, where: str) -> str:
+    if not isinstance(value, str):
+        hint = f' Write "{PLACEHOLDER}" where there is none.' if name == "answer" else ""
+        raise UserError(f"{where}: the {name} must be {_KINDS[str]}, not {_shown(value)}.{hint}")
+    if len(value) > MAX_WORDS and (words := len(tokenize(value))) > MAX_WORDS:
+        raise UserError(f"{where}: the {name} has {words} words. The limit is {MAX_WORDS}.")
+    return value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 80 else f"{text[:80]}..."
+
+
+def _parse(path: Path) -> list[Any]:
+    """Every JSON value in the file: one for JSON, one a dialogue for JSON Lines."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+        fields = dict(pairs)
+        if len(fields) < len(pairs):
+            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+            raise UserError(f"{path}: the key {key!r} is given twice in {_shown(fields)}.")
+        return fields
+
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
+    values = []
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        position = 0
+        while found := _VALUE_START.search(text, position):
+            value, position = decoder.raw_decode(text, found.start())
+            values.append(value)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        place = _last_place(text[: error.pos])
+        raise UserError(f"{path}{place}: the JSON is broken or cut short. {error}.") from None
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{path} is not a dialogue file: {error}.") from None
+    return values
+
+
+def _last_place(text: str) -> str:
+    """The last video and turn that the readable part of a broken file names."""
+    videos = list(re.finditer(r'"image_id"\s*:\s*"([^"]*)"|"([^"]+)"\s*:\s*\{', text))
+    if not videos:
+        return ""
+    last = videos[-1]
+    turn = max(text.count(key, last.end()) for key in ('"question"', '"answer"'))
+    return f", at or after video {last[1] or last[2]}, turn {max(turn, 1)}"
+
+
+def _dialogue_json(dialogue: Dialogue) -> Json:
+    described = {"caption": dialogue.caption, "summary": dialogue.summary}
+    return {
+        "image_id": dialogue.video_id,
+        **{key: text for key, text in described.items() if text},
+        "dialog": [_turn_json(turn) for turn in dialogue.turns],
+    }
+
+
+def _turn_json(turn: Turn) -> Json:
+    answers = list(turn.answers) or [PLACEHOLDER]
+    fields: Json = {"question": turn.question, "answer": answers if answers[1:] else answers[0]}
+    if turn.evidence:
+        fields["reason"] = [{"timestamp": list(span)} for span in turn.evidence]
+    return fields

@@ -1,0 +1,64 @@
+"""Splits typed text as the AVSD corpus is split, and joins an answer again for reading.
+
+One list of rewrites drives both the Python tokeniser and the one inside an export, so it uses only
+what the `regex` package and TensorFlow's RE2 read alike: no look-around, and no `\\w` or `\\s`.
+"""
+
+from typing import TYPE_CHECKING
+
+import regex
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+_BLANKS = r"\p{Z}\p{Cc}" + "\u200b\ufeff"  # Zero-width spaces too.
+_MARKS = r"\p{M}" + "\u00ad\u200c\u200d"  # Accents, soft hyphens and joiners split nothing.
+_WORD = rf"[\p{{L}}\p{{N}}_{_MARKS}]+"
+_CLITIC = rf"'\p{{L}}(?:{_WORD})?"
+_TOKEN = "|".join(
+    [
+        r"\p{N}+(?:,\p{N}+)+(?:\.\p{N}+)?",  # 1,000
+        rf"{_WORD}(?:--?{_WORD})+{_CLITIC}",  # The corpus leaves "pillow-thrower's" whole.
+        rf"{_WORD}(?:(?:--?|[./:]|''){_WORD})*",  # t-shirt, 8.5, 2/3, 9:50
+        _CLITIC,  # doesn 't
+        r"\.+",
+        r"[:=]-?\)",
+        rf"[^{_BLANKS}][{_MARKS}]*",
+    ]
+)
+_REWRITES = (
+    ("[’‘ʼ´]", "'"),
+    (r"(\p{N})'", r"\1 ' "),  # 30 ' s
+    (rf"({_TOKEN})[{_BLANKS}]*|[{_BLANKS}]+", r"\1 "),
+)
+_COMPILED = [(regex.compile(pattern), rewrite) for pattern, rewrite in _REWRITES]
+
+
+def tokenize(text: str) -> list[str]:
+    """Lower-case tokens: "What's he doing?" gives what, 's, he, doing and ?."""
+    for pattern, rewrite in _COMPILED:
+        text = pattern.sub(rewrite, text)
+    return text.lower().split()
+
+
+def tokenize_tensor(texts: "tf.Tensor") -> "tf.Tensor":
+    """`tokenize` in core TensorFlow ops: strings [n] to their tokens joined by spaces [n]."""
+    import tensorflow as tf
+
+    for pattern, rewrite in _REWRITES:
+        texts = tf.strings.regex_replace(texts, pattern, rewrite)
+    # ASCII first, since the Unicode op follows the locale, and a Turkish one makes "I" dotless.
+    return tf.strings.lower(tf.strings.lower(tf.strings.strip(texts)), encoding="utf-8")
+
+
+def detokenize(text: str) -> str:
+    """Tokens as a person would write them: "he doesn 't , no ." reads "He doesn't, no."."""
+    from nltk.tokenize.treebank import TreebankWordDetokenizer
+
+    # The Treebank has "does n't" and paired quotes, and expects one sentence at a time.
+    text = regex.sub(r"(?<=\p{L}) '(?=\p{L})|(?<=\p{N}) ' (?=s\b)", "'", text)
+    text = regex.sub(r'" (.*?) "', r"`` \1 ''", text)
+    sentences = regex.split(r"(?<=(?:^| )[.?!]) (?=\w)", text)
+    joined = (TreebankWordDetokenizer().detokenize(sentence.split()) for sentence in sentences)
+    text = " ".join(sentence[:1].upper() + sentence[1:] for sentence in joined)
+    return regex.sub(r"(?<!\S)i(?![\w-]|\.\w)", "I", text)
