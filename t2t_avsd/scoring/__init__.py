@@ -1,0 +1,1 @@
+"""Scores of answers, as the challenges compute them. Nothing here imports TensorFlow."""
