@@ -46,9 +46,7 @@ def read_stream_description(folder: Path) -> Stream | None:
             "width": int(width),
         }:
             return Stream(folder.name.removesuffix(_TEST_TWIN), width, rate, extractor)
-    raise UserError(
-        f'{path} is damaged. Expected {{"format": 1, "extractor": "NAME", "rate": 6, "width": 2048}}.'
-    )
+    raise UserError(f"{path} is damaged. It should give a format, extractor, rate and width.")
 
 
 def write_stream_description(folder: Path, stream: Stream) -> None:
@@ -169,8 +167,8 @@ class FeatureFolder:
         paths = (place.folder / f"{video_id}{place.suffix}.npy" for place in self._places(name))
         return next(filter(os.path.lexists, paths), None)
 
-    def stream_names(self) -> list[str]:
-        """Every stream that has feature files here, the official ones first."""
+    def stream_names(self, video_ids: Sequence[str]) -> list[str]:
+        """Every stream that has a file for any of the videos: I3D first, optional ones last."""
         folders = {
             folder.name.removesuffix(_TEST_TWIN)
             for parent in _PARENTS
@@ -178,6 +176,8 @@ class FeatureFolder:
         } - {folder for folder, _ in _SHARED_FOLDERS.values()}
         names = dict.fromkeys([*_SHARED_FOLDERS, *sorted(folders)])
         found = [name for name in names if self._places(name)]
+        if video_ids:
+            found = [name for name in found if any(self.path(name, v) for v in video_ids)]
         return sorted(found, key=lambda name: name in self._optional)
 
     def describe(self, name: str, video_ids: Sequence[str], extractor: str | None = None) -> Stream:

@@ -13,14 +13,13 @@ if TYPE_CHECKING:
 
 _BLANKS = r"\p{Z}\p{Cc}" + "\u200b\ufeff"  # Zero-width spaces too.
 _MARKS = r"\p{M}" + "\u00ad\u200c\u200d"  # Accents, soft hyphens and joiners split nothing.
-_WORD = rf"[\p{{L}}\p{{N}}_{_MARKS}]+"
-_CLITIC = rf"'\p{{L}}(?:{_WORD})?"
+_LETTERS = rf"\p{{L}}[\p{{L}}{_MARKS}]*"
 _TOKEN = "|".join(
     [
-        r"\p{N}+(?:,\p{N}+)+(?:\.\p{N}+)?",  # 1,000
-        rf"{_WORD}(?:--?{_WORD})+{_CLITIC}",  # The corpus leaves "pillow-thrower's" whole.
-        rf"{_WORD}(?:(?:--?|[./:]|''){_WORD})*",  # t-shirt, 8.5, 2/3, 9:50
-        _CLITIC,  # doesn 't
+        r"\p{N}+(?:[-.,/:]\p{N}+)+",  # 8.5, 2/3, 9:50
+        rf"{_LETTERS}(?:(?:--?|\.|''){_LETTERS})+(?:'{_LETTERS})?",  # t-shirt, t-shirt's, a.m
+        rf"[\p{{L}}\p{{N}}_{_MARKS}]+",
+        rf"'{_LETTERS}",  # doesn 't
         r"\.+",
         r"[:=]-?\)",
         rf"[^{_BLANKS}][{_MARKS}]*",
@@ -58,7 +57,7 @@ def detokenize(text: str) -> str:
     # The Treebank has "does n't" and paired quotes, and expects one sentence at a time.
     text = regex.sub(r"(?<=\p{L}) '(?=\p{L})|(?<=\p{N}) ' (?=s\b)", "'", text)
     text = regex.sub(r'" (.*?) "', r"`` \1 ''", text)
-    sentences = regex.split(r"(?<=(?:^| )[.?!]) (?=\w)", text)
+    sentences = regex.split(r"(?<= [.?!]+) (?=\w)", text)
     joined = (TreebankWordDetokenizer().detokenize(sentence.split()) for sentence in sentences)
     text = " ".join(sentence[:1].upper() + sentence[1:] for sentence in joined)
     return regex.sub(r"(?<!\S)i(?![\w-]|\.\w)", "I", text)

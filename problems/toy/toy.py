@@ -1,0 +1,42 @@
+"""The `toy` problem's builder."""
+
+import functools
+from pathlib import Path
+
+from t2t_avsd import registry
+from t2t_avsd.data.dialogue import Frames, Stream
+from t2t_avsd.data.problem import Problem
+from t2t_avsd.data.source import Source
+from t2t_avsd.problems.toy.clips import clip
+from t2t_avsd.problems.toy.dialogues import dialogue
+
+SIZES = {"train": 2000, "validation": 150, "test": 150}
+STREAMS = ("appearance", "motion")  # Each is named after its extractor.
+
+
+def video_ids(split: str) -> list[str]:
+    """An id is the seed of its clip and of its dialogue."""
+    return [f"toy_{split}_{number:04}" for number in range(SIZES[split])]
+
+
+@registry.register_problem
+class Toy(Problem):
+    """Drawn clips of coloured shapes, with known right answers. Needs no files."""
+
+    def source(self, tmp_dir: Path | None) -> Source:
+        extractors = {name: registry.extractors[name]() for name in STREAMS}
+
+        @functools.lru_cache(maxsize=1)  # A video's streams are asked for one after another.
+        def pictures(video_id: str, side: int, rate: float) -> list:
+            return list(clip(video_id).pictures(side, rate))
+
+        def frames(stream: Stream, video_id: str) -> Frames:
+            extractor = extractors[stream.name]
+            side, _ = extractor.picture_size
+            return extractor.extract(pictures(video_id, side, extractor.picture_rate))
+
+        return Source(
+            splits={split: [dialogue(video) for video in video_ids(split)] for split in SIZES},
+            streams=[Stream(name, e.width, e.rate, name) for name, e in extractors.items()],
+            frames=frames,
+        )

@@ -1,0 +1,220 @@
+"""Builds a problem's dataset, and reads it back in any order."""
+
+import contextlib
+import fcntl
+import io
+import json
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from t2t_avsd import registry
+from t2t_avsd.data import records
+from t2t_avsd.data.dialogue import Dialogue, Example, Stream
+from t2t_avsd.data.source import Selection
+from t2t_avsd.data.statistics import SplitSize
+from t2t_avsd.errors import UserError, unknown_name
+
+_PREFETCHED_RECORDS = 8
+
+
+class Dataset:
+    """A built problem. Reading it needs none of the problem's code, nor its source files."""
+
+    def __init__(self, problem: str, folder: Path) -> None:
+        self.problem = problem
+        self.folder = folder
+        self.metadata = self._json("metadata.json")
+        if self.metadata["format"] > records.FORMAT:
+            raise UserError(f"{folder} was built by a newer t2t-avsd: upgrade to read it.")
+        self.streams = {fields["name"]: Stream(**fields) for fields in self.metadata["streams"]}
+        self.splits = {name: SplitSize(**size) for name, size in self.metadata["splits"].items()}
+        self.fingerprint: str = self.metadata["fingerprint"]
+        self.report = "\n".join(self.metadata["report"])  # The paper's Table 1, and any warnings.
+
+    @classmethod
+    def open(cls, problem: str, data_dir: Path) -> "Dataset":
+        if folder := _newest_version(data_dir / problem):
+            return cls(problem, folder)
+        command = ["t2t-avsd-datagen", f"--problem={problem}", f"--data_dir={data_dir}"]
+        if registry.problems[problem].MANUAL_DOWNLOAD_INSTRUCTIONS:
+            command.append("--tmp_dir=DOWNLOADS")
+        raise UserError(f"{data_dir} has no {problem} dataset. Build it: {shlex.join(command)}")
+
+    def word_counts(self) -> dict[str, int]:
+        """The tokens of the training split's questions and answers, commonest first."""
+        self._check_split("train")
+        return self._json(records.WORD_COUNTS_FILE)
+
+    def dialogues(self, split: str) -> list[Dialogue]:
+        """A split's text, in the order of its source file."""
+        self._check_split(split)
+        with (
+            self._reading(),
+            (self.folder / records.DIALOGUES_FILE.format(split=split)).open() as f,
+        ):
+            dialogues = [records.decode_dialogue(line) for line in f]
+            if len(dialogues) != self.splits[split].dialogues:
+                raise ValueError(f"{f.name} is cut short")
+        return dialogues
+
+    def read(
+        self, split: str, streams: Sequence[str], *, seed: int | None = None, skip: int = 0
+    ) -> Iterator[Example]:
+        """One pass over a split, with the named streams as read-only arrays.
+
+        The order is the source file's or, given a seed, a uniform shuffle of the whole split. Each
+        record is read from its own offset, so no buffer is filled and none of the first `skip`
+        records is touched.
+        """
+        self._check_split(split)
+        for name in streams:
+            if name not in self.streams:
+                raise unknown_name(f"stream of {self.problem}", name, self.streams)
+        places = self._places(split)
+        if seed is not None:
+            # Unlike Generator's, RandomState's shuffle is the same in every NumPy release.
+            np.random.RandomState(np.random.PCG64(seed)).shuffle(places)
+        return self._examples(places[skip:], streams)
+
+    def _places(self, split: str) -> list[tuple[str, int]]:
+        """Each record's shard, and its offset there."""
+        places = []
+        with self._reading():
+            shards = tfds.builder_from_directory(self.folder).info.splits[split].filepaths
+            offsets = self._json(records.OFFSETS_FILE.format(split=split))
+            for shard, (*starts, size) in zip(map(Path, shards), offsets, strict=True):
+                if shard.stat().st_size != size:
+                    raise ValueError(f"{shard.name} should have {size} bytes")
+                places += [(str(shard), start) for start in starts]
+        return places
+
+    def _examples(
+        self, places: Sequence[tuple[str, int]], streams: Sequence[str]
+    ) -> Iterator[Example]:
+        import tensorflow as tf
+
+        def record_at(shard: tf.Tensor, offset: tf.Tensor) -> tf.data.Dataset:
+            # tf.data.TFRecordDataset does not offer this op's offsets.
+            reader = tf.raw_ops.TFRecordDatasetV2(
+                filenames=shard, compression_type="", buffer_size=0, byte_offsets=offset
+            )
+            return tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string)).take(1)
+
+        def parse(record: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            keys = ["dialogue", *(f"frames/{name}" for name in streams)]
+            wanted = dict.fromkeys(keys, tf.io.FixedLenFeature([], tf.string))
+            fields = tf.io.parse_single_example(record, wanted)
+            return tuple(fields[key] for key in keys)
+
+        if not places:
+            return
+        shards, offsets = zip(*places, strict=True)
+        with tf.device("CPU"):
+            pipeline = (
+                tf.data.Dataset.from_tensor_slices((list(shards), np.array(offsets, np.int64)))
+                .flat_map(record_at)
+                .map(parse)
+                .prefetch(_PREFETCHED_RECORDS)
+                .as_numpy_iterator()
+            )
+        with self._reading(tf.errors.OpError):
+            for dialogue, *buffers in pipeline:
+                frames = {
+                    name: np.frombuffer(buffer, np.float32).reshape(-1, self.streams[name].width)
+                    for name, buffer in zip(streams, buffers, strict=True)
+                }
+                yield Example(records.decode_dialogue(dialogue), frames)
+
+    def _check_split(self, split: str) -> None:
+        if split not in self.splits:
+            raise UserError(
+                f"The dataset in {self.folder} has no {split} split, only {', '.join(self.splits)}."
+            )
+
+    def _json(self, name: str) -> Any:
+        with self._reading():
+            return json.loads((self.folder / name).read_bytes())
+
+    @contextlib.contextmanager
+    def _reading(self, *errors: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, tfds.core.dataset_info.DatasetInfoFileError, *errors) as error:
+            cause = getattr(error, "message", error)
+            raise UserError(
+                f"The dataset in {self.folder} is damaged ({cause}). "
+                "Build it again with t2t-avsd-datagen --overwrite."
+            ) from None
+
+
+def generate(
+    problem: str,
+    data_dir: Path,
+    tmp_dir: Path | None = None,
+    selection: Selection | None = None,
+    *,
+    overwrite: bool = False,
+) -> Dataset:
+    """Builds a problem from the files in `tmp_dir`, unless `data_dir` has that very dataset.
+
+    A dataset built from anything else is an error or, with `overwrite`, is replaced once the new
+    one is whole.
+    """
+    builder_class = registry.problems[problem]
+    folder = data_dir / problem / str(builder_class.VERSION)
+    with _turn_to_build(data_dir / f".{problem}.lock", needed=overwrite or not folder.exists()):
+        if folder.exists() and not overwrite:
+            dataset = Dataset(problem, folder)
+            builder = builder_class(data_dir=data_dir, selection=selection)
+            builder.check_built_from(tmp_dir, dataset.metadata)
+            return dataset
+        staging = data_dir / f".{problem}.incomplete"
+        shutil.rmtree(staging, ignore_errors=True)  # What a killed build left.
+        try:
+            builder = builder_class(data_dir=staging, selection=selection)
+            _prepare(builder, tmp_dir)
+            folder.parent.mkdir(exist_ok=True)
+            if folder.exists():
+                folder.rename(staging / "replaced")
+            Path(builder.data_dir).rename(folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    return Dataset(problem, folder)
+
+
+def _prepare(builder: tfds.core.DatasetBuilder, tmp_dir: Path | None) -> None:
+    config = tfds.download.DownloadConfig(manual_dir=tmp_dir)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # TFDS speaks of downloading.
+            builder.download_and_prepare(download_config=config)
+    except UserError:
+        raise
+    except Exception as error:
+        import tensorflow as tf  # Only now, so that a fault in the files is reported without it.
+
+        if isinstance(error, tf.errors.OpError):
+            raise UserError(f"Cannot write the dataset: {error.message}") from None
+        raise
+
+
+@contextlib.contextmanager
+def _turn_to_build(lock: Path, needed: bool) -> Iterator[None]:
+    """Workers that start together wait for the first one's build, and then share it."""
+    if not needed:  # A built dataset may be on a read-only disk.
+        yield
+        return
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _newest_version(folder: Path) -> Path | None:
+    versions = [path for path in folder.glob("*") if tfds.core.Version.is_valid(path.name)]
+    return max(versions, key=lambda path: tfds.core.Version(path.name), default=None)
