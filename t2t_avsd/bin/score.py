@@ -1,0 +1,78 @@
+"""Scores any system's answers, exactly as the AVSD challenges do.
+
+t2t-avsd-score --hypotheses=answers.json --references=test_set.json --protocol=nlgeval
+"""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from absl import flags
+
+from t2t_avsd.bin.command import Command, required
+from t2t_avsd.errors import UserError
+
+_PROTOCOLS = "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8 or dstc10"
+
+command = Command(__doc__, uses_registry=False)
+HYPOTHESES = flags.DEFINE_multi_string(
+    "hypotheses",
+    None,
+    "A dialogue file of answers. To compare systems, list several with commas",
+    command.flags,
+)
+REFERENCES = command.string("references", None, "A dialogue file, or a COCO reference file.")
+PROTOCOL = command.string("protocol", None, f"One of {_PROTOCOLS}.")
+METRICS = command.string(
+    "metrics", None, "Some of bleu,meteor,rouge_l,cider (and iou, for dstc10). All by default."
+)
+JSON = command.boolean("json", False, "Print one JSON object, on coco-caption's scale (0.305).")
+PER_ANSWER_FILE = command.string("per_answer_file", None, "Write each answer's scores here.")
+TOKENIZE = flags.DEFINE_boolean(
+    "tokenize",
+    None,
+    "First split both sides as the corpus is split. By default, only if the references are typed.",
+    command.flags,
+)
+SAMPLES = command.integer("bootstrap_samples", 1000, "How many sets to draw, to compare systems.")
+SEED = command.integer("random_seed", 0, "The bootstrap's seed.")
+
+
+def main() -> None:
+    from t2t_avsd.scoring import bootstrap, report
+    from t2t_avsd.scoring.evaluation import score_files
+
+    required(HYPOTHESES)
+    hypotheses = [path for value in HYPOTHESES.value or () for path in _paths(value)]
+    references = Path(required(REFERENCES))
+    if not PROTOCOL.value:
+        raise UserError(f"--protocol is required: {_PROTOCOLS}.")
+    bootstrap.check_samples(SAMPLES.value)
+    destination = Path(PER_ANSWER_FILE.value) if PER_ANSWER_FILE.value else None
+    if destination and destination.resolve() in map(Path.resolve, [*hypotheses, references]):
+        raise UserError(f"--per_answer_file would overwrite {destination}, which is being scored.")
+    metrics = (METRICS.value or "").lower().replace("-", "_").replace(",", " ").split()
+
+    evaluation = score_files(hypotheses, references, PROTOCOL.value, metrics, TOKENIZE.value)
+    comparison = evaluation.compare(SAMPLES.value, SEED.value) if hypotheses[1:] else None
+    if destination:
+        report.write_answer_scores(evaluation, destination)
+    if JSON.value:
+        print(json.dumps(report.as_json(evaluation, comparison), indent=2))
+    else:
+        print(report.as_table(evaluation, comparison))
+    for note in evaluation.notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def _paths(value: str) -> list[Path]:
+    """A run's folder is often named after its hparams, commas included."""
+    with suppress(OSError):  # A long list is no valid name.
+        if Path(value).exists():
+            return [Path(value)]
+    return [Path(part.strip()) for part in value.split(",")]
+
+
+def run() -> None:
+    command.run(main)

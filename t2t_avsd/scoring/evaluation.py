@@ -1,0 +1,131 @@
+"""Scores files of answers against a file of references: the API behind `t2t-avsd-score`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from t2t_avsd.data.dialogue import Turn
+from t2t_avsd.errors import UserError
+from t2t_avsd.scoring import bootstrap
+from t2t_avsd.scoring.iou import iou_measures
+from t2t_avsd.scoring.matching import References, Target
+from t2t_avsd.scoring.measure import Measure, Table
+from t2t_avsd.scoring.metrics import METRICS, check_metrics, measure_systems, split_at_whitespace
+from t2t_avsd.scoring.protocols import Protocol, protocol_named
+from t2t_avsd.scoring.ptb import ptb_tokenize
+from t2t_avsd.text import tokenizer
+
+
+@dataclass(frozen=True)
+class System:
+    """One file of answers, scored. Its sequences follow `Evaluation.targets`."""
+
+    path: Path
+    answers: list[str]  # As the file has them.
+    measures: list[Measure]
+    scores: dict[str, float]  # On coco-caption's scale.
+
+    def answer_scores(self) -> dict[str, Table]:
+        """Each key's scores [answers]. An IoU is NaN where the references give no evidence."""
+        return {
+            key: scores
+            for measure in self.measures
+            for key, scores in measure.of_sums(measure.statistics).items()
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    protocol: Protocol
+    targets: list[Target]
+    systems: list[System]
+    tokenized: bool  # Whether both sides were first split as the corpus is.
+    notes: list[str]  # What a reader of these scores should know.
+
+    @property
+    def references_per_answer(self) -> float:
+        """The mean, where answers differ in it."""
+        mean = sum(len(target.turn.answers) for target in self.targets) / len(self.targets)
+        return int(mean) if mean.is_integer() else mean
+
+    def compare(
+        self, samples: int = bootstrap.SAMPLES, seed: int = 0
+    ) -> list[dict[str, bootstrap.Estimate]]:
+        """Each system's scores, and their differences from the first's, with 95% intervals."""
+        measures = [system.measures for system in self.systems]
+        dialogues = [target.dialogue for target in self.targets]
+        return bootstrap.paired_bootstrap(measures, dialogues, samples, seed)
+
+
+def score_files(
+    hypotheses: Sequence[Path],
+    references: Path,
+    protocol: str,
+    metrics: Collection[str] | None = None,
+    tokenize: bool | None = None,
+) -> Evaluation:
+    """Scores each file of `hypotheses`, by default with every metric that the protocol has.
+
+    The protocols expect references that are lower-cased and split at punctuation, as the official
+    ones are. If they are typed text instead, both sides are first brought to that form. `tokenize`
+    forces that step on or off.
+    """
+    rules = protocol_named(protocol)
+    metrics = _chosen_metrics(rules, metrics)
+    truth = References(references, rules)
+    expected = [target.turn for target in truth.targets]
+    if "iou" in metrics and not any(turn.evidence for turn in expected):
+        raise UserError(
+            f'{references} gives no evidence times ("reason"), so there is no IoU. '
+            f"For the other scores, use --metrics={','.join(METRICS)}."
+        )
+    systems = [truth.answers_in(path) for path in hypotheses]
+    is_typed = tokenize is None and _share_typed(expected) > rules.typed_share
+    tokenized = bool(tokenize) or is_typed
+
+    def prepared(turn: Turn, filtered: bool = True) -> list[str]:
+        texts = [" ".join(tokenizer.tokenize(t)) if tokenized else t for t in turn.answers]
+        return [rules.without_stop_words(text) if filtered else text for text in texts]
+
+    # The challenges filtered what they wished to when they made their COCO files.
+    as_stored = truth.is_coco and rules.last_turn_only
+    measured = measure_systems(
+        [[prepared(turn)[0] for turn in turns] for turns in systems],
+        [prepared(turn, filtered=not as_stored) for turn in expected],
+        [name for name in metrics if name != "iou"],
+        ptb_tokenize if rules.uses_ptb else split_at_whitespace,
+    )
+
+    notes = ["The references are typed text, so both sides were tokenised first."] * is_typed
+    scored = []
+    for path, turns, measures in zip(hypotheses, systems, measured, strict=True):
+        if not (tokenized or rules.uses_ptb) and (share := _share_typed(turns)) > 0.1:
+            notes.append(
+                f"{share:.0%} of the answers in {path} have capitals or attached punctuation, "
+                f"which {rules.name} counts as other words. --tokenize splits them first."
+            )
+        if "iou" in metrics:
+            predicted, true = ([turn.evidence for turn in own] for own in (turns, expected))
+            measures += iou_measures(predicted, true)
+            if predicted == true:
+                notes.append(
+                    f"The evidence times in {path} are copies of the references', as in DSTC10's "
+                    "released test file. Its IoU scores say nothing about the system."
+                )
+        scores = {key: score for m in measures for key, score in m.of_corpus().items()}
+        scored.append(System(path, [turn.answers[0] for turn in turns], measures, scores))
+    return Evaluation(rules, truth.targets, scored, tokenized, notes)
+
+
+def _chosen_metrics(protocol: Protocol, metrics: Collection[str] | None) -> Collection[str]:
+    if not metrics:
+        return protocol.metrics
+    if "iou" in metrics and "iou" not in protocol.metrics:
+        raise UserError(f"The metric iou belongs to the protocol dstc10, not {protocol.name}.")
+    check_metrics(metrics, protocol.metrics)
+    return metrics
+
+
+def _share_typed(turns: Sequence[Turn]) -> float:
+    texts = [text for turn in turns for text in turn.answers]
+    return sum(tokenizer.tokenize(text) != text.split() for text in texts) / len(texts)
