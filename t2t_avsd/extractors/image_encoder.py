@@ -1,0 +1,62 @@
+"""Features from a pretrained image encoder on Hugging Face, one row to a picture."""
+
+import importlib.util
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from t2t_avsd import registry
+from t2t_avsd.data.dialogue import Frames
+from t2t_avsd.errors import UserError
+from t2t_avsd.extractors.extractor import Extractor, Picture
+
+_BATCH = 8
+_EXTRA_MODULES = ("huggingface_hub", "keras_hub", "safetensors")
+
+
+@registry.register_extractor("hf")
+class ImageEncoder(Extractor):
+    """A ResNet, SigLIP or DINOv2 from Hugging Face, such as hf:timm/resnet50.a1_in1k."""
+
+    rate = picture_rate = 2.0
+
+    def __init__(self, model: str, weights_dir: Path | None = None) -> None:
+        """Reads the model's files from `weights_dir` if it is given, and else from the hub."""
+        if not all(map(importlib.util.find_spec, _EXTRA_MODULES)):
+            raise UserError(
+                "Image encoders need the `encoders` extra: "
+                "run `pip install '.[encoders]'` in the t2t-avsd checkout."
+            )
+        from t2t_avsd.extractors.image_network import ImageNetwork
+
+        self._model = model
+        self._network = ImageNetwork(model, weights_dir)
+        self.variant = f"{model}@{self._network.fingerprint}"
+        self.width = self._network.width
+        self.picture_size = self._network.picture_size
+
+    @classmethod
+    def load(cls, variant: str, weights_dir: Path | None) -> "ImageEncoder":
+        # keras-hub spells the same name hf://owner/model.
+        model, _, named_weights = variant.removeprefix("//").partition("@")
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model, re.ASCII):
+            raise UserError("Name the encoder as hf:OWNER/MODEL, such as hf:timm/resnet50.a1_in1k.")
+        encoder = cls(model, weights_dir)
+        if named_weights and encoder.variant != f"{model}@{named_weights}":
+            raise UserError(
+                f"The weights in {weights_dir or 'the hub'} make the features {encoder.name}, "
+                f"not hf:{variant}. Give --weights_dir the revision that made those."
+            )
+        return encoder
+
+    @property
+    def stream_name(self) -> str:
+        return re.sub(r"\W", "_", self._model.partition("/")[2]).lower()
+
+    def extract(self, pictures: Iterable[Picture]) -> Frames:
+        remaining = iter(pictures)
+        batches = iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
+        return np.concatenate([self._network.features(np.stack(batch)) for batch in batches])

@@ -1,0 +1,1 @@
+"""Video files: decoding them, writing them, and turning them into feature files."""

@@ -1,0 +1,66 @@
+"""Which videos a user means, and which of them fall to this machine."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from t2t_avsd.errors import UserError
+
+# What counts as a video inside a folder. A file that is named outright may have any suffix.
+SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".gif"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".flv", ".wmv", ".ogv"),
+)
+
+
+def find_videos(paths: Iterable[Path]) -> list[Path]:
+    """The named files, and the videos at any depth in the named folders. No two share a stem."""
+    by_stem: dict[str, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        videos = sorted(_walk(path)) if path.is_dir() else [path]
+        if not videos:
+            raise UserError(f"{path} has no videos: no file ends in {' '.join(SUFFIXES)}.")
+        for video in videos:
+            # Some file systems ignore case, and features are copied between machines.
+            first = by_stem.setdefault(video.stem.casefold(), video)
+            if (first.stem, first.resolve()) != (video.stem, video.resolve()):
+                raise UserError(
+                    f"{first} and {video} would both be saved as {video.stem}.npy. Rename one."
+                )
+    return list(by_stem.values())
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Leaves out hidden entries, such as the `._clip.mp4` that macOS puts beside `clip.mp4`."""
+    for entry in folder.iterdir():
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            is_loop = any(entry.samefile(above) for above in entry.parents)
+            yield from () if is_loop else _walk(entry)
+        elif entry.suffix.lower() in SUFFIXES:
+            yield entry
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The `number`-th of `count` parts, from 1."""
+
+    number: int = 1
+    count: int = 1
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise UserError(f"--shard must be I/N with I from 1 to N, such as 1/4, not {text!r}.")
+        return cls(int(match[1]), int(match[2]))
+
+    def holds(self, video: Path) -> bool:
+        """Goes by the stem alone, so machines agree even where their folders differ."""
+        return zlib.crc32(os.fsencode(video.stem)) % self.count == self.number - 1
