@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from google.protobuf.json_format import ParseError
 
 from t2t_avsd import registry
 from t2t_avsd.data import records
@@ -85,7 +86,7 @@ class Dataset:
     def _places(self, split: str) -> list[tuple[str, int]]:
         """Each record's shard, and its offset there."""
         places = []
-        with self._reading():
+        with self._reading(ParseError, tfds.core.dataset_info.DatasetInfoFileError):
             shards = tfds.builder_from_directory(self.folder).info.splits[split].filepaths
             offsets = self._json(records.OFFSETS_FILE.format(split=split))
             for shard, (*starts, size) in zip(map(Path, shards), offsets, strict=True):
@@ -145,7 +146,7 @@ class Dataset:
     def _reading(self, *errors: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, tfds.core.dataset_info.DatasetInfoFileError, *errors) as error:
+        except (OSError, ValueError, *errors) as error:
             cause = getattr(error, "message", error)
             raise UserError(
                 f"The dataset in {self.folder} is damaged ({cause}). "

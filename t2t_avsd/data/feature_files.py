@@ -24,6 +24,7 @@ _PARENTS = ("", "charades_features")
 _SHARED_FOLDERS = {"i3d_rgb": ("video_feats", "_rgb"), "i3d_flow": ("video_feats", "_flow")}
 _TEST_TWIN = "_testset"
 _SILENT_VIDEOS_LACK = ("vggish",)
+_MANY_VIDEOS = 100
 _WIDTH_VOTES = 9
 
 
@@ -111,7 +112,7 @@ class FeatureFolder:
 
     def __init__(self, root: Path, optional: Iterable[str] = ()) -> None:
         self.root = root
-        self._optional = {*_SILENT_VIDEOS_LACK, *optional}
+        self.optional = {*_SILENT_VIDEOS_LACK, *optional}
         self._places_of: dict[str, list[_Place]] = {}
 
     def load(self, stream: Stream, video_id: str) -> Frames:
@@ -121,7 +122,7 @@ class FeatureFolder:
             self.require([stream], [video_id])
             return np.zeros((0, stream.width), np.float32)
         try:
-            return load_frames(path, stream.width, may_be_empty=stream.name in self._optional)
+            return load_frames(path, stream.width, may_be_empty=stream.name in self.optional)
         except UserError as error:
             raise UserError(f"Video {video_id}: {error}") from None
 
@@ -135,7 +136,9 @@ class FeatureFolder:
 
     def faults(self, stream: Stream, video_ids: Sequence[str]) -> list[str]:
         """A line for each malformed file, and one that names every video with no file."""
-        is_optional = stream.name in self._optional
+        if not self._places(stream.name):
+            return [f"{self.root} has no folder of {stream.name} features."]
+        is_optional = stream.name in self.optional
         faults, missing = [], []
         for video_id in video_ids:
             if path := self.path(stream.name, video_id):
@@ -143,11 +146,10 @@ class FeatureFolder:
                     _mapped(path, stream.width or None, is_optional)
                 except UserError as error:
                     faults.append(f"Video {video_id}: {error}")
-            elif not is_optional:
+            else:
                 missing.append(video_id)
-        if not self._places(stream.name):
-            return [f"{self.root} has no folder of {stream.name} features."]
-        if missing:
+        # When many videos all lack a stream, its folder for them was never unpacked.
+        if missing and (not is_optional or len(missing) == len(video_ids) >= _MANY_VIDEOS):
             faults.append(
                 f"{self.root} has no {stream.name} features for {len(missing)} of "
                 f"{len(video_ids)} videos: {', '.join(missing)}."
@@ -167,8 +169,8 @@ class FeatureFolder:
         paths = (place.folder / f"{video_id}{place.suffix}.npy" for place in self._places(name))
         return next(filter(os.path.lexists, paths), None)
 
-    def stream_names(self, video_ids: Sequence[str]) -> list[str]:
-        """Every stream that has a file for any of the videos: I3D first, optional ones last."""
+    def stream_names(self) -> list[str]:
+        """Every stream that has feature files here: I3D first, optional ones last."""
         folders = {
             folder.name.removesuffix(_TEST_TWIN)
             for parent in _PARENTS
@@ -176,9 +178,7 @@ class FeatureFolder:
         } - {folder for folder, _ in _SHARED_FOLDERS.values()}
         names = dict.fromkeys([*_SHARED_FOLDERS, *sorted(folders)])
         found = [name for name in names if self._places(name)]
-        if video_ids:
-            found = [name for name in found if any(self.path(name, v) for v in video_ids)]
-        return sorted(found, key=lambda name: name in self._optional)
+        return sorted(found, key=lambda name: name in self.optional)
 
     def describe(self, name: str, video_ids: Sequence[str], extractor: str | None = None) -> Stream:
         """A stream as its folder describes it, or else as its first files show it.

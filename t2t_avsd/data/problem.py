@@ -22,6 +22,15 @@ Records = Iterator[tuple[int, dict[str, Any]]]
 SplitFiles = Mapping[str, Sequence[str]]
 
 
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS can look a new dataset up in Google Cloud. These are never there."""
+
+    def set_features(self, features: tfds.features.FeaturesDict) -> None:
+        """The streams are unknown until the source is read. A built dataset restores its own."""
+        self._features = features
+
+
 class Problem(tfds.core.ShardBasedBuilder):
     """Where dialogues come from. A subclass gives `source`; a `FileProblem` only names its files.
 
@@ -66,12 +75,8 @@ class Problem(tfds.core.ShardBasedBuilder):
         super().download_and_prepare(download_config=config, **options)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        # The features depend on the source's streams. TFDS restores those of a built dataset.
-        return tfds.core.DatasetInfo(
-            builder=self,
-            description=inspect.getdoc(self),
-            metadata=tfds.core.MetadataDict(),
-        )
+        metadata = tfds.core.MetadataDict()
+        return _LocalInfo(builder=self, description=inspect.getdoc(self), metadata=metadata)
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
         if self.info.file_format != tfds.core.FileFormat.TFRECORD:
@@ -79,7 +84,7 @@ class Problem(tfds.core.ShardBasedBuilder):
         source = self._source = self.source(self._tmp_dir).select(self.selection)
         self._fingerprint = records.Fingerprint(source.streams)
         self._counters = {split: statistics.SplitCounter() for split in source.splits}
-        self.info._features = records.features(source.streams)  # TFDS has no setter.
+        self.info.set_features(records.features(source.streams))
         with _progress(None, "Writing", sum(map(len, source.splits.values()))) as self._bar:
             super()._download_and_prepare(dl_manager, download_config)
         self._write_side_files()

@@ -1,10 +1,12 @@
 """What a dataset is built from, checked before anything is written."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from t2t_avsd import registry
 from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.data.feature_files import FeatureFolder
@@ -71,22 +73,43 @@ def read_folder(
         except UserError as error:
             faults.append(str(error))
 
-    videos = list(dict.fromkeys(d.video_id for dialogues in splits.values() for d in dialogues))
     folder = FeatureFolder(root, selection.optional_streams)
-    names = list(dict.fromkeys(selection.streams)) or folder.stream_names(videos) or [main_stream]
+    names = list(dict.fromkeys(selection.streams or folder.stream_names()))
+    if not selection.streams and folder.optional.issuperset(names):
+        names = list(dict.fromkeys([main_stream, *names]))
     _check_names("stream", [*selection.optional_streams, *selection.extractors], names)
-    streams = [folder.describe(name, videos, selection.extractors.get(name)) for name in names]
-    faults += [fault for stream in streams for fault in folder.faults(stream, videos)]
+    videos_by_split = [list(dict.fromkeys(d.video_id for d in each)) for each in splits.values()]
+    videos = list(itertools.chain(*videos_by_split))
+    streams = [_stream(folder, name, videos, selection.extractors.get(name)) for name in names]
+    for stream, split_videos in itertools.product(streams, videos_by_split or [[]]):
+        faults += folder.faults(stream, split_videos)
     if faults or not splits or (absent and selection.splits):
-        raise UserError(
-            "\n".join([f"Cannot build from {root}.", *absent, *faults, folder.layout(names)])
-        )
+        lines = [
+            f"Cannot build from {root}.",
+            *absent,
+            *dict.fromkeys(faults),
+            folder.layout(names),
+        ]
+        raise UserError("\n".join([*lines, "To build a part, give --splits or --streams."]))
 
     stamp = hashlib.sha256(repr((splits, streams)).encode())
     for path in filter(None, (folder.path(name, video) for name in names for video in videos)):
         status = path.stat()
         stamp.update(repr((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
     return Source(splits, streams, folder.load, [*notes, *absent], stamp.hexdigest())
+
+
+def _stream(folder: FeatureFolder, name: str, videos: list[str], extractor: str | None) -> Stream:
+    stream = folder.describe(name, videos, extractor)
+    if not extractor:
+        return stream
+    # A pretrained encoder's class knows no width until it has loaded its model.
+    named = registry.extractors[extractor.partition(":")[0]]
+    if stream.width and getattr(named, "width", stream.width) != stream.width:
+        raise UserError(
+            f"The {name} features are {stream.width} wide, but {extractor}'s are {named.width}."
+        )
+    return replace(stream, rate=stream.rate or getattr(named, "rate", None))
 
 
 def _answered_as_targets(dialogue: Dialogue) -> Dialogue:
