@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.errors import UserError
@@ -84,7 +85,9 @@ def score_files(
     tokenized = bool(tokenize) or is_typed
 
     def prepared(turn: Turn, filtered: bool = True) -> list[str]:
-        texts = [" ".join(tokenizer.tokenize(t)) if tokenized else t for t in turn.answers]
+        texts = [normalize("NFC", text) for text in turn.answers]  # "é" is saved in two ways.
+        if tokenized:
+            texts = [" ".join(tokenizer.tokenize(text)) for text in texts]
         return [rules.without_stop_words(text) if filtered else text for text in texts]
 
     # The challenges filtered what they wished to when they made their COCO files.

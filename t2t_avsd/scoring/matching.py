@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.data.dialogue_files import PLACEHOLDER, read_dialogues
@@ -127,8 +128,8 @@ def _read(path: Path) -> list[tuple[str, Turns]]:
 
 
 def _letters(question: str) -> str:
-    """What a question keeps, however it was tokenised."""
-    return "".join(filter(str.isalnum, question.casefold()))
+    """What a question keeps, however it was tokenised or saved."""
+    return "".join(filter(str.isalnum, normalize("NFKD", question).casefold()))
 
 
 def _faults(turn: Turn) -> Iterable[str]:

@@ -60,6 +60,14 @@ def test_official_references_leave_answers_as_they_are_unless_asked(dialogue_fil
     assert bleu_1(official, typed, "nlgeval", tokenize=False) == 1 / 5
 
 
+def test_an_accent_is_the_same_however_it_is_saved(dialogue_file):
+    files = [
+        dialogue_file(("A", dict.fromkeys(["question", "answer"], f"caf{e}")))
+        for e in ("\u00e9", "e\u0301")
+    ]
+    assert bleu_1(*files, "nlgeval") == 1
+
+
 def test_shuffling_changes_no_bit_of_scores_or_intervals(dialogue_file):
     rng = random.Random(0)
     files = [
