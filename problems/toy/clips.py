@@ -11,7 +11,7 @@ import numpy.typing as npt
 from t2t_avsd.data.dialogue import Span
 from t2t_avsd.extractors.extractor import Picture
 
-Plane = npt.NDArray[np.float32]
+Plane = npt.NDArray[np.floating]
 
 BACKGROUND = (20, 22, 30)
 COLOURS = {

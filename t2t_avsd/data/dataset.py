@@ -144,9 +144,10 @@ class Dataset:
 
     @contextlib.contextmanager
     def _reading(self, *errors: type[Exception]) -> Iterator[None]:
+        damage: tuple[type[Exception], ...] = (OSError, ValueError, *errors)
         try:
             yield
-        except (OSError, ValueError, *errors) as error:
+        except damage as error:
             cause = getattr(error, "message", error)
             raise UserError(
                 f"The dataset in {self.folder} is damaged ({cause}). "

@@ -21,7 +21,7 @@ _LAYOUTS = (
     'Expected {"dialogs": [{"image_id": "ID", "dialog": [{"question": "...", "answer": "..."}]}]}, '
     'or one such dialogue a line, or the CVPR release\'s {"ID": {"data": [turns]}}.'
 )
-_KINDS = {str: "text in quotes", list: "a list", dict: "an object"}
+_KINDS: dict[type, str] = {str: "text in quotes", list: "a list"}
 _VALUE_START = re.compile(r"\S")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half an emoji; UTF-8 cannot.
 

@@ -40,6 +40,12 @@ class Problem(tfds.core.ShardBasedBuilder):
 
     VERSION = tfds.core.Version("1.0.0")
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        try:
+            super().__init_subclass__(**options)
+        except ValueError as error:  # TFDS keeps a registry of its own, by class name.
+            raise UserError(f"{error} Rename the class {cls.__name__}.") from None
+
     def __init__(self, *, selection: Selection | None = None, **options: Any) -> None:
         self.selection = selection or Selection()
         super().__init__(**options)

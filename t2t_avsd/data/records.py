@@ -89,7 +89,7 @@ class Fingerprint:
         self._digest.update(f"{split}{encode_dialogue(example.dialogue)}".encode())
         for frames in example.frames.values():
             self._digest.update(str(frames.shape).encode())
-            self._digest.update(np.ascontiguousarray(frames))
+            self._digest.update(np.ascontiguousarray(frames).data)
 
     def __str__(self) -> str:
         return self._digest.hexdigest()

@@ -364,6 +364,11 @@ def test_a_plug_in_builds_again_after_being_killed(command, tmp_path):
     assert [example.frames["ones v1.0"].sum() for example in examples] == [8, 8]
 
 
+def test_a_plug_in_cannot_take_a_built_in_name():
+    with pytest.raises(UserError, match="Rename the class Toy"):
+        type("Toy", (registry.problems["toy"],), {})
+
+
 def test_the_command_explains_bad_flags(command, tmp_path):
     flags = ["datagen", "--problem=avsd", f"--data_dir={tmp_path}"]
     assert "needs --tmp_dir" in command(*flags, status=1).stderr
