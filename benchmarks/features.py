@@ -7,7 +7,7 @@ Without --weights_dir, `--extractor=i3d_rgb` runs I3D on its initial weights, wh
 """
 
 import argparse
-import resource
+import re
 import statistics
 import subprocess
 import sys
@@ -88,7 +88,9 @@ def repeat(second: Path, video: Path, times: int) -> None:
 def peak(options: argparse.Namespace) -> None:
     extractor = create(options)
     frames = extract_features(options.video, extractor)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6  # KiB on Linux.
+    # Linux's own mark, since getrusage's would start from the parent process's.
+    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    megabytes = int(kibibytes) * 1024 / 1e6
     seconds, features = len(frames) / extractor.rate, frames.nbytes / 1e6
     print(f"{seconds:.0f} s of video: peak {megabytes:.0f} MB, with {features:.1f} MB of features")
 

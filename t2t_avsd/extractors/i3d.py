@@ -56,8 +56,8 @@ class I3dRgb(Extractor):
             own = _variant(recipe, weights)
             wanted = "another checkpoint" if named_weights else _WHERE
             raise UserError(
-                f"The checkpoint in {weights_dir} makes the features i3d_rgb:{own}. "
-                f"i3d_rgb:{variant} needs {wanted}."
+                f"The checkpoint in {weights_dir} makes the features i3d_rgb:{own}: "
+                f"name that extractor to use it. i3d_rgb:{variant} needs {wanted}."
             )
         return cls.every_recipe(weights_dir)[recipe]
 

@@ -23,6 +23,7 @@ _CONTAINERS = ("mov", "matroska", "avi", "gif", "mpeg", "mpegts", "flv", "asf", 
 _CONTAINERS_WITH_EXACT_DURATION = {"mov", "matroska"}
 _NOT_A_CLIP = Disposition.attached_pic | Disposition.dependent  # Cover art, and a photo's tiles.
 _MAX_TRACKS = 64
+_MAX_HIDDEN_FRAMES = 5000  # Decoded but never shown, as before the cut in a trimmed clip.
 _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
@@ -81,6 +82,10 @@ class Clip:
             if count == 0:
                 yield painter.paint(frame)
         except (av.FFmpegError, OSError) as error:
+            if painter is None:  # The decoder's own size guard looks like any other failure.
+                raise UserError(
+                    f"The video is damaged, or over the limit of {self._limits.pixels:,} pixels."
+                ) from error
             raise UserError(f"The video is damaged after {count / rate:.1f} s.") from error
 
     def _frames_with_ends(self) -> Iterator[tuple[av.VideoFrame, Fraction]]:
@@ -116,12 +121,17 @@ class Clip:
 
     def _frames(self) -> Iterator[av.VideoFrame]:
         reached = 0.0  # By any track: Matroska states only the longest one's duration.
+        hidden = 0
         for packet in self._container.demux():
             if packet.size and packet.stream.type != "data":
                 end = ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * packet.time_base
                 reached = max(reached, float(end))
             if packet.stream is self._track:
-                yield from self._track.decode(packet)
+                frames = self._track.decode(packet)
+                hidden += 1 - len(frames)
+                if hidden > _MAX_HIDDEN_FRAMES:
+                    raise UserError(f"The video hides over {_MAX_HIDDEN_FRAMES:,} of its frames.")
+                yield from frames
         is_exact = _CONTAINERS_WITH_EXACT_DURATION & set(self._container.format.name.split(","))
         if is_exact and reached < self.seconds - 1:
             raise UserError(f"The file is cut short: it has {reached:.1f} of {self.seconds:.1f} s.")

@@ -251,6 +251,22 @@ def test_limits_hold_where_the_header_does_not_tell(record, greys):
         read(record("a.mp4", greys(20), rate=1000), frame_rate=10)
 
 
+def test_a_trimmed_clip_starts_at_its_cut_and_hides_only_so_much(record, greys, monkeypatch):
+    path = record("a.mp4", greys(10) * 10, times=range(-9500, 500, 100))
+    assert numbers(read(path))[:4] == [5, 6, 7, 8]
+    monkeypatch.setattr(decoding, "_MAX_HIDDEN_FRAMES", 50)
+    with pytest.raises(UserError, match="hides over 50"):
+        read(path)
+
+
+def test_a_small_file_that_claims_a_vast_frame_is_refused(record, greys):
+    path = record("a.gif", greys(2), "gif", "gray")
+    content = path.read_bytes()
+    path.write_bytes(content[:6] + (16000).to_bytes(2, "little") * 2 + content[10:])
+    with pytest.raises(UserError, match="over the limit"):
+        read(path)
+
+
 @pytest.mark.parametrize(("name", "count"), [("3MSZA", 744), ("CGRUM", 567)])
 def test_charades_clips(real_data, name, count):
     assert len(read(real_data / "videos" / f"{name}.mp4", rate=24)) == count
