@@ -8,6 +8,7 @@ import argparse
 import itertools
 import multiprocessing
 import os
+import random
 import resource
 import sys
 import tempfile
@@ -58,7 +59,8 @@ def read(data_dir: Path) -> str:
     start = time.perf_counter()
     dataset = Dataset.open("avsd", data_dir)
     dataset.word_counts()
-    examples = dataset.read("train", ["i3d_rgb"], seed=1)
+    size = dataset.splits["train"].dialogues
+    examples = dataset.read("train", ["i3d_rgb"], random.sample(range(size), size))
     next(examples)
     first, cpu = time.perf_counter() - start, time.process_time()
     count = sum(1 for _ in examples)

@@ -20,17 +20,21 @@ COLOUR_QUESTIONS = {
         "which colours were the {} and the {} ?",
     ),
 }
-# How a fact is told, the ways of asking for it, and what it can be.
+# Sentences, because early stopping follows BLEU-4, which needs four tokens.
+COLOUR_ANSWERS = {1: "it is {} .", 2: "they are {} and {} ."}
+# How a fact is told, the ways of asking for it, what it can be, and how it is given back.
 FACTS = (
     (
         "my name is {} .",
         ("what is my name ?", "do you remember my name ?"),
         ("anna", "ben", "carla", "dev", "emma", "felix"),
+        "your name is {} .",
     ),
     (
         "i live in {} .",
         ("where do i live ?", "which city do i live in ?"),
         ("cairo", "lima", "oslo", "paris", "rome", "tokyo"),
+        "you live in {} .",
     ),
 )
 # The share of each kind of question that a guess gets right.
@@ -58,16 +62,19 @@ def dialogue(video_id: str) -> Dialogue:
         for size in chance.choice(_GROUPINGS)
     ]
     chance.shuffle(turns)
-    for (telling, questions, values), host in zip(FACTS, chance.sample(turns, 2), strict=True):
+    for (telling, questions, values, reply), host in zip(
+        FACTS, chance.sample(turns, 2), strict=True
+    ):
         value, place = chance.choice(values), turns.index(host)
         turns[place] = replace(host, question=f"{telling.format(value)} {host.question}")
         turns.insert(
-            chance.randint(place + 1, len(turns)), Turn(chance.choice(questions), (value,))
+            chance.randint(place + 1, len(turns)),
+            Turn(chance.choice(questions), (reply.format(value),)),
         )
     return Dialogue(video_id, tuple(turns))
 
 
 def _colour_turn(segments: list[Segment], chance: random.Random) -> Turn:
     question = chance.choice(COLOUR_QUESTIONS[len(segments)]).format(*(s.shape for s in segments))
-    answer = " and ".join(segment.colour for segment in segments)
+    answer = COLOUR_ANSWERS[len(segments)].format(*(segment.colour for segment in segments))
     return Turn(question, (answer,), evidence=tuple(segment.span for segment in segments))

@@ -6,7 +6,7 @@ import io
 import json
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,24 +64,32 @@ class Dataset:
                 raise ValueError(f"{f.name} is cut short")
         return dialogues
 
-    def read(
-        self, split: str, streams: Sequence[str], *, seed: int | None = None, skip: int = 0
-    ) -> Iterator[Example]:
-        """One pass over a split, with the named streams as read-only arrays.
+    def token_counts(self, split: str) -> list[int]:
+        """For each dialogue, the question and answer tokens of its answered target turns."""
+        self._check_split(split)
+        return self._json(records.TOKEN_COUNTS_FILE.format(split=split))
 
-        The order is the source file's or, given a seed, a uniform shuffle of the whole split. Each
-        record is read from its own offset, so no buffer is filled and none of the first `skip`
-        records is touched.
+    def read(
+        self, split: str, streams: Sequence[str], order: Iterable[int] | None = None
+    ) -> Iterator[Example]:
+        """A split's dialogues, with the named streams as read-only arrays.
+
+        `order` chooses them by their place in the source file. Each record is read from its own
+        offset, so a shuffle needs no buffer, and a record that is left out is never touched.
         """
         self._check_split(split)
         for name in streams:
             if name not in self.streams:
                 raise unknown_name(f"stream of {self.problem}", name, self.streams)
         places = self._places(split)
-        if seed is not None:
-            # Unlike Generator's, RandomState's shuffle is the same in every NumPy release.
-            np.random.RandomState(np.random.PCG64(seed)).shuffle(places)
-        return self._examples(places[skip:], streams)
+        return self._examples(places if order is None else [places[i] for i in order], streams)
+
+    def find(self, split: str, streams: Sequence[str], video_id: str | None = None) -> Example:
+        """The split's first dialogue about that video, or about any."""
+        ids = [dialogue.video_id for dialogue in self.dialogues(split)]
+        if video_id is not None and video_id not in ids:
+            raise UserError(f"The {split} split has no video {video_id!r}. Its first is {ids[0]}.")
+        return next(self.read(split, streams, [ids.index(video_id) if video_id else 0]))
 
     def _places(self, split: str) -> list[tuple[str, int]]:
         """Each record's shard, and its offset there."""

@@ -41,6 +41,17 @@ class Stream:
     rate: float | None = None  # Rows a second, where known.
     extractor: str | None = None  # What made the features, where known.
 
+    def accepts(self, offered: "Stream") -> bool:
+        """Whether a model trained on this stream can read `offered`.
+
+        Features that do not say what made them are taken at their owner's word.
+        """
+        return offered.width == self.width and offered.extractor in (None, self.extractor)
+
+    def __str__(self) -> str:
+        source = f"the extractor {self.extractor!r}" if self.extractor else "an unnamed extractor"
+        return f"{self.name} ({self.width} wide, from {source})"
+
 
 @dataclass(frozen=True)
 class Example:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from t2t_avsd.data.dialogue import Dialogue, Span, Turn
 from t2t_avsd.data.limits import MAX_TURNS, MAX_WORDS
 from t2t_avsd.errors import UserError
+from t2t_avsd.files import write_atomically
 from t2t_avsd.text.tokenizer import tokenize
 
 PLACEHOLDER = "__UNDISCLOSED__"
@@ -54,24 +54,6 @@ def write_dialogues(dialogues: Iterable[Dialogue], destination: Path) -> None:
     entries = [_dialogue_json(dialogue) for dialogue in dialogues]
     document = {"type": "scene_aware_dialog", "version": "0.1", "dialogs": entries}
     write_atomically(destination, json.dumps(document, indent=2) + "\n")
-
-
-def write_atomically(destination: Path, text: str) -> None:
-    """Whatever happens, `destination` holds either all of `text` or what it held before."""
-    if destination.exists() and not destination.is_file():
-        destination.write_text(text, encoding="utf-8")  # A pipe or device is not to be replaced.
-        return
-    destination = destination.resolve()
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_name(f".{destination.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(destination)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def check_video_id(video_id: str, where: str) -> None:

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from t2t_avsd.data.dialogue import Frames, Stream
-from t2t_avsd.data.dialogue_files import check_video_id, write_atomically
+from t2t_avsd.data.dialogue_files import check_video_id
 from t2t_avsd.data.limits import MAX_FRAMES, MAX_WIDTH
 from t2t_avsd.errors import UserError
+from t2t_avsd.files import write_atomically
 
 DESCRIPTION_FILE = "stream.json"
 DESCRIPTION_FORMAT = 1
@@ -62,11 +63,24 @@ def write_stream_description(folder: Path, stream: Stream) -> None:
 
 def load_frames(path: Path, width: int | None = None, *, may_be_empty: bool = False) -> Frames:
     """One feature file of any real dtype, as finite float32 [frames, width]."""
+    return checked_frames(_mapped(path, width, may_be_empty), str(path), width, may_be_empty)
+
+
+def load_stream_file(path: Path, stream: Stream) -> Frames:
+    """One file for a model that reads `stream`, unless its folder says that it is another's."""
+    _check_accepted(stream, path.parent, read_stream_description(path.parent))
+    return load_frames(path, stream.width)
+
+
+def checked_frames(
+    array: np.ndarray, name: str, width: int | None, may_be_empty: bool = False
+) -> Frames:
+    """An array of any real dtype, as finite float32 [frames, width]. Errors call it `name`."""
     with np.errstate(over="ignore"):  # What overflows is reported below.
-        frames = np.array(_mapped(path, width, may_be_empty), np.float32, order="C")
+        frames = np.array(_well_shaped(array, name, width, may_be_empty), np.float32, order="C")
     finite = np.isfinite(frames).all(axis=1)
     if not finite.all():
-        raise UserError(f"{path} holds NaN or infinity, first in row {finite.argmin()}.")
+        raise UserError(f"{name} holds NaN or infinity, first in row {finite.argmin()}.")
     return frames
 
 
@@ -80,19 +94,29 @@ def _mapped(path: Path, width: int | None, may_be_empty: bool) -> np.ndarray:
         raise UserError(
             f"{path} is empty, cut short, pickled or not from numpy.save ({error})."
         ) from None
+    return _well_shaped(array, str(path), width, may_be_empty)
+
+
+def _well_shaped(array: np.ndarray, name: str, width: int | None, may_be_empty: bool) -> np.ndarray:
     if array.dtype.kind not in "biuf":
-        raise UserError(f"{path} holds {array.dtype}, not real numbers.")
+        raise UserError(f"{name} holds {array.dtype}, not real numbers.")
     if may_be_empty and not array.size:
         return np.zeros((0, width or 0), np.float32)
     if array.ndim != 2 or not array.size or width not in (None, array.shape[1]):
         expected = f"[frames, {width or 'width'}], with at least one frame"
-        raise UserError(f"{path} has shape {list(array.shape)}. Expected {expected}.")
+        raise UserError(f"{name} has shape {list(array.shape)}. Expected {expected}.")
     if len(array) > MAX_FRAMES or array.shape[1] > MAX_WIDTH:
         raise UserError(
-            f"{path} has shape {list(array.shape)}. "
+            f"{name} has shape {list(array.shape)}. "
             f"The limits are {MAX_FRAMES} frames and a width of {MAX_WIDTH}."
         )
     return array
+
+
+def _check_accepted(stream: Stream, folder: Path, described: Stream | None) -> None:
+    if described and not stream.accepts(described):
+        advice = "" if stream.extractor else " If they are the same, say so with --extractor."
+        raise UserError(f"{folder} holds {described}, where {stream} is needed.{advice}")
 
 
 @dataclass(frozen=True)
@@ -203,12 +227,7 @@ class FeatureFolder:
 
     def _check_extractor(self, stream: Stream) -> None:
         for place in self._places(stream.name):
-            found = place.description and place.description.extractor
-            if found and stream.extractor and found != stream.extractor:
-                raise UserError(
-                    f"{place.folder} holds features from the extractor {found!r}, "
-                    f"but {stream.name} must come from {stream.extractor!r}."
-                )
+            _check_accepted(stream, place.folder, place.description)
 
     def _places(self, name: str) -> list[_Place]:
         # Only a hit is remembered, since a folder may be filled while a program runs.

@@ -133,6 +133,8 @@ class Problem(tfds.core.ShardBasedBuilder):
         for split, dialogues in self._source.splits.items():
             lines = "".join(records.encode_dialogue(dialogue) + "\n" for dialogue in dialogues)
             (folder / records.DIALOGUES_FILE.format(split=split)).write_text(lines)
+            tokens = json.dumps(self._counters[split].target_tokens)
+            (folder / records.TOKEN_COUNTS_FILE.format(split=split)).write_text(tokens)
             shards = self.info.splits[split].filepaths
             offsets = [records.record_offsets(Path(shard)) for shard in shards]
             (folder / records.OFFSETS_FILE.format(split=split)).write_text(json.dumps(offsets))

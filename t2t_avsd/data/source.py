@@ -101,15 +101,19 @@ def read_folder(
 
 def _stream(folder: FeatureFolder, name: str, videos: list[str], extractor: str | None) -> Stream:
     stream = folder.describe(name, videos, extractor)
-    if not extractor:
-        return stream
+    return with_extractor(stream, extractor) if extractor else stream
+
+
+def with_extractor(stream: Stream, extractor: str) -> Stream:
+    """The stream, as made by the extractor that its user names."""
     # A pretrained encoder's class knows no width until it has loaded its model.
     named = registry.extractors[extractor.partition(":")[0]]
     if stream.width and getattr(named, "width", stream.width) != stream.width:
         raise UserError(
-            f"The {name} features are {stream.width} wide, but {extractor}'s are {named.width}."
+            f"The {stream.name} features are {stream.width} wide, "
+            f"but {extractor}'s are {named.width}."
         )
-    return replace(stream, rate=stream.rate or getattr(named, "rate", None))
+    return replace(stream, rate=stream.rate or getattr(named, "rate", None), extractor=extractor)
 
 
 def _answered_as_targets(dialogue: Dialogue) -> Dialogue:

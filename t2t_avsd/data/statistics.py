@@ -23,12 +23,14 @@ class SplitCounter:
         from nltk import FreqDist  # Slow to import, and only a build needs it.
 
         self.words = FreqDist()
+        self.target_tokens: list[int] = []  # For each dialogue.
         self._totals: Counter[str] = Counter()
         self._rows: Counter[str] = Counter()  # By stream.
         self._lacking: Counter[str] = Counter()
 
     def add(self, example: Example) -> None:
         self._totals["dialogues"] += 1
+        self.target_tokens.append(0)
         for turn in example.dialogue.turns:
             question, answer = tokenize(turn.question), tokenize(turn.answer or "")
             self.words.update(question + answer)
@@ -39,14 +41,14 @@ class SplitCounter:
                 targets=int(turn.is_target),
             )
             if turn.is_target and turn.answers:
-                self._totals["target_tokens"] += len(question) + len(answer) + 2
+                self.target_tokens[-1] += len(question) + len(answer) + 2
         for name, frames in example.frames.items():
             self._rows[name] += len(frames)
             self._lacking[name] += not len(frames)
 
     def size(self) -> SplitSize:
         totals = self._totals
-        return SplitSize(totals["dialogues"], totals["targets"], totals["target_tokens"])
+        return SplitSize(totals["dialogues"], totals["targets"], sum(self.target_tokens))
 
     def column(self) -> dict[str, str]:
         totals = self._totals

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from t2t_avsd.data.dialogue_files import write_atomically
+from t2t_avsd.files import write_atomically
 from t2t_avsd.scoring.bootstrap import CONFIDENCE, Estimate, Interval
 from t2t_avsd.scoring.evaluation import Evaluation
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import tqdm
 
 from t2t_avsd.data.dialogue import Frames, Stream
-from t2t_avsd.data.dialogue_files import check_video_id, write_atomically
+from t2t_avsd.data.dialogue_files import check_video_id
 from t2t_avsd.data.feature_files import (
     FeatureFolder,
     read_stream_description,
@@ -20,6 +19,7 @@ from t2t_avsd.data.feature_files import (
 )
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor
+from t2t_avsd.files import replacing, write_atomically
 from t2t_avsd.video.extraction import extract_features
 
 _SOURCES = ".sources"  # For each feature file, a digest of the video that it came from.
@@ -141,13 +141,5 @@ def _digest(video: Path) -> str:
 
 
 def _save(frames: Frames, path: Path) -> None:
-    """The file appears whole or not at all. Machines may share the folder, and a process id."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            np.save(file, frames)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.save(file, frames)

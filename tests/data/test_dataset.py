@@ -95,6 +95,7 @@ def test_counts(built):
         "validation": SplitSize(2, 4, 26),
         "test": SplitSize(1, 1, 0),
     }
+    assert built.token_counts("train") == [13] * 40
     once = dict.fromkeys(["who", "'s", "there", "a", "café", "owner", "why"], 40)
     assert built.word_counts() == {"?": 80, **once}
     lines = [" ".join(line.split()) for line in built.report.splitlines()]
@@ -103,13 +104,17 @@ def test_counts(built):
     assert "Warning: videos in both train and validation: 1 (T3)." in lines
 
 
-def test_a_seed_fixes_an_order_that_can_be_joined_anywhere(built):
-    shuffled = order(built, seed=1)
-    assert sorted(shuffled) == sorted(order(built))
-    assert shuffled != order(built, seed=2)
-    assert abs(np.corrcoef([int(video[1:]) for video in shuffled], range(40))[0, 1]) < 0.4
-    for skip in (0, 17, 39, 40, 99):
-        assert order(built, seed=1, skip=skip) == shuffled[skip:]
+def test_records_are_read_in_any_order(built):
+    videos = order(built)
+    for places in ([39, 0, 17, 17], range(39, -1, -1), []):
+        assert order(built, order=places) == [videos[place] for place in places]
+
+
+def test_finds_a_video(built):
+    assert built.find("train", [], "T17").dialogue.video_id == "T17"
+    assert built.find("train", []).dialogue == built.dialogues("train")[0]
+    with pytest.raises(UserError, match="no video 'T99'"):
+        built.find("train", [], "T99")
 
 
 def test_unknown_names(built, tmp_path):

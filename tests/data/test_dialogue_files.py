@@ -103,7 +103,7 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
 
     destination = saved("old")
     monkeypatch.setattr("os.fsync", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(UserError, match="json: No space left"):
         write_dialogues(DIALOGUES, destination)
     assert [path.read_text() for path in destination.parent.iterdir()] == ["old"]
 

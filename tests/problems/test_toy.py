@@ -33,6 +33,11 @@ def test_sizes_and_streams(dataset, examples):
     assert all(24 <= len(example.frames["appearance"]) <= 40 for example in examples["train"])
 
 
+def said(turn):
+    """The colours or the fact that an answer gives."""
+    return turn.answer.split()[-4::2] if " and " in turn.answer else turn.answer.split()[-2:-1]
+
+
 def test_answers_are_what_the_pixels_show_in_the_evidence():
     for video in toy.video_ids("test")[:20]:
         pictures = np.stack(list(toy.clip(video).pictures(48, 4))).reshape(-1, 48 * 48, 3)
@@ -40,9 +45,7 @@ def test_answers_are_what_the_pixels_show_in_the_evidence():
         shown = set()
         for turn in toy.dialogue(video).turns:
             assert list(turn.evidence) == [spans[shape] for shape in shapes_in(turn.question)]
-            for (start, end), colour in zip(
-                turn.evidence, turn.answer.split(" and "), strict=False
-            ):
+            for (start, end), colour in zip(turn.evidence, said(turn), strict=False):
                 rows = range(int(4 * start), int(4 * end))
                 assert (pictures[rows] == COLOURS[colour]).all(axis=2).any(axis=1).all()
                 shown.update(rows)
@@ -57,7 +60,8 @@ def test_each_kind_of_question_has_its_evidence_and_its_chance(examples):
             assert kind == ("history", "one_segment", "two_segments")[len(turn.evidence)]
             if kind == "history":
                 earlier = " ".join(turn.question for turn in example.dialogue.turns[:place])
-                assert turn.answer in earlier.split() and turn.answer not in turn.question.split()
+                [fact] = said(turn)
+                assert fact in earlier.split() and fact not in turn.question.split()
             answers[kind, kind == "history" and "name" in turn.question][turn.answer] += 1
     for (kind, _), counts in answers.items():
         assert len(counts) == round(1 / toy.CHANCE[kind])
@@ -71,7 +75,7 @@ def test_the_history_never_gives_away_a_colour(examples):
         turns = [turn for turn in example.dialogue.turns if turn.evidence]
         asked = [shape for turn in turns for shape in shapes_in(turn.question)]
         assert sorted(asked) == sorted(SHAPES)
-        colours = [colour for turn in turns for colour in turn.answer.split(" and ")]
+        colours = [colour for turn in turns for colour in said(turn)]
         for place, colour in enumerate(colours):
             for other in COLOURS:
                 guesses[other, colours[:place].count(other)][colour == other] += 1
