@@ -1,0 +1,72 @@
+"""The paper's model: its recipe, its ablations, and two sets for getting results sooner."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from t2t_avsd import registry
+from t2t_avsd.modeling.hparams import HParams
+
+
+@dataclass(frozen=True)
+class QuestionGuidedHParams(HParams):
+    """Every variant that the paper tried. The defaults are the one that it chose."""
+
+    hidden_size: int = 256  # Embeddings, frames, the decoder, and both halves of a BiLSTM.
+    num_layers: int = 1
+    use_history: bool = True
+    token_summaries: bool = True  # TokSumm. Without it, one summary serves the whole question.
+    similarity: Literal["trilinear", "dot"] = "trilinear"
+    gating: Literal["after_summary", "before_summary", "none"] = "after_summary"
+    attention: Literal["bahdanau", "luong"] = "bahdanau"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_even = self.hidden_size > 0 and self.hidden_size % 2 == 0
+        self.require("hidden_size", is_even, "even and above 0")
+        self.require("num_layers", self.num_layers > 0, "above 0")
+
+
+@registry.register_hparams
+def question_guided_base() -> QuestionGuidedHParams:
+    """The paper's model and recipe (section 4.2)."""
+    return QuestionGuidedHParams()
+
+
+@registry.register_hparams
+def question_guided_single_turn() -> QuestionGuidedHParams:
+    """Without the dialogue history (Table 2, top)."""
+    return question_guided_base().replace(use_history=False)
+
+
+@registry.register_hparams
+def question_guided_no_toksumm() -> QuestionGuidedHParams:
+    """One video summary for the whole question (Table 3, -TokSumm)."""
+    return question_guided_base().replace(token_summaries=False)
+
+
+@registry.register_hparams
+def question_guided_no_gating() -> QuestionGuidedHParams:
+    """Without the gate (Table 3, -Gating)."""
+    return question_guided_base().replace(gating="none")
+
+
+@registry.register_hparams
+def question_guided_no_toksumm_no_gating() -> QuestionGuidedHParams:
+    """Without either (Table 3, -TokSumm-Gating)."""
+    return question_guided_no_toksumm().replace(gating="none")
+
+
+@registry.register_hparams
+def question_guided_fast() -> QuestionGuidedHParams:
+    """The paper's network, trained for the shortest time to a good score."""
+    return question_guided_base().replace(
+        learning_rate=2e-3, learning_rate_decay="linear", train_epochs=8, min_word_count=2
+    )
+
+
+@registry.register_hparams
+def question_guided_tiny() -> QuestionGuidedHParams:
+    """A narrow network that learns `toy` in about a minute."""
+    return question_guided_fast().replace(
+        hidden_size=64, batch_size=512, learning_rate=6e-3, dropout=0.0, min_word_count=1
+    )

@@ -1,0 +1,1 @@
+"""The arithmetic under the layers: plain functions of tensors, which skip all padding."""

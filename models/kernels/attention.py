@@ -1,0 +1,129 @@
+"""Attention over several memories of uneven length at once (Eqs. 134 to 139).
+
+Histories run from one token to hundreds, so padding them to the longest would more than double
+the work. Each (turn, source) pair is a *slot*, and its memory is cut into short blocks instead.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.models.kernels.products import batch_product
+
+BLOCK = 16
+MASKED = -1e9
+
+
+class Memory(NamedTuple):
+    """Blocks in the order of their slots. Slot `turn * sources + source` has at least one."""
+
+    values: tf.Tensor  # [blocks, BLOCK, depth]
+    keys: tf.Tensor  # [blocks, BLOCK, depth]
+    scorer: tf.Tensor  # [blocks, 1, depth]: Bahdanau's vector v for the block's source.
+    bias: tf.Tensor  # [blocks, 1, BLOCK]: 0, or MASKED past the memory's end.
+    slot: tf.Tensor  # [blocks]
+
+    @classmethod
+    def of(
+        cls, sources: Sequence[Sequences], keys: Sequence[tf.Tensor] | None, scorers: tf.Tensor
+    ) -> "Memory":
+        """`keys[s]` lines up with `sources[s].values`, and None makes the values their own keys."""
+        lengths = tf.reshape(tf.stack([source.lengths for source in sources], 1), [-1])  # [slots]
+        place = tf.where(tf.range(0, tf.reduce_max(lengths), BLOCK) < lengths[:, None])
+        slot, block = tf.unstack(tf.cast(place, tf.int32), axis=1)
+        time = (block * BLOCK)[:, None] + tf.range(BLOCK)  # [blocks, BLOCK]
+        length = tf.gather(lengths, slot)[:, None]
+
+        # One index into the sources' values, as if they stood in one table.
+        indices, offset = [], 0
+        width = tf.reduce_max([tf.shape(source.index)[1] for source in sources])
+        for source in sources:
+            padding = [[0, 0], [0, width - tf.shape(source.index)[1]]]
+            indices.append(tf.pad(source.index, padding) + offset)
+            offset += tf.shape(source.values)[0]
+        by_slot = tf.reshape(tf.stack(indices, 1), [-1])  # [slots * width]
+        index = tf.gather(by_slot, slot[:, None] * width + tf.minimum(time, length - 1))
+
+        values = take(tf.concat([source.values for source in sources], 0), index)
+        return cls(
+            values=values,
+            keys=values if keys is None else take(tf.concat(keys, 0), index),
+            scorer=take(scorers, slot % len(sources))[:, None],
+            bias=tf.where(time < length, 0.0, MASKED)[:, None],
+            slot=slot,
+        )
+
+    def first(self, blocks: tf.Tensor) -> "Memory":
+        return Memory(*(part[:blocks] for part in self))
+
+    def keep_slots(self, keep: tf.Tensor) -> "Memory":
+        """The blocks of the slots where `keep` [slots] is true, renumbered."""
+        blocks = tf.where(tf.gather(keep, self.slot))[:, 0]
+        kept = Memory(*(tf.gather(part, blocks) for part in self))
+        number = tf.cumsum(tf.cast(keep, tf.int32), exclusive=True)
+        return kept._replace(slot=tf.gather(number, kept.slot))
+
+    def by_slot(self, weights: tf.Tensor) -> tf.Tensor:
+        """Weights [blocks, beams, BLOCK] as [slots, beams, time], padded with 0."""
+        number = tf.range(tf.size(self.slot))
+        place = number - tf.gather(tf.math.segment_min(number, self.slot), self.slot)
+        slots, beams = self.slot[-1] + 1, tf.shape(weights)[1]
+        shape = [slots, tf.reduce_max(place) + 1, beams, BLOCK]
+        padded = tf.scatter_nd(tf.stack([self.slot, place], 1), weights, shape)
+        return tf.reshape(tf.transpose(padded, [0, 2, 1, 3]), [slots, beams, -1])
+
+
+class Reading(NamedTuple):
+    context: tf.Tensor  # [slots, beams, depth]
+    weights: tf.Tensor  # [blocks, beams, BLOCK]
+    tape: tf.Tensor  # [blocks, any, depth]: what the scores' gradient needs.
+
+
+def read(memory: Memory, query: tf.Tensor, additive: bool) -> Reading:
+    """Attends with `query` [slots, beams, depth], by Bahdanau's score or by a dot product."""
+    tape = tf.gather(query, memory.slot)  # [blocks, beams, depth]
+    if additive:
+        tape = tf.tanh(memory.keys[:, None] + tape[:, :, None])  # [blocks, beams, BLOCK, depth]
+        beams, depth = query.shape[1:]
+        tape = tf.reshape(tape, [-1, beams * BLOCK, depth])
+        scores = batch_product(memory.scorer, tape, transpose_right=True)
+        scores = tf.reshape(scores, [-1, beams, BLOCK])
+    else:
+        scores = batch_product(tape, memory.keys, transpose_right=True)
+    scores += memory.bias
+
+    # A softmax over all of a slot's blocks.
+    peak = tf.math.segment_max(tf.reduce_max(scores, -1, keepdims=True), memory.slot)
+    weights = tf.exp(scores - tf.gather(peak, memory.slot))
+    weights /= _slot_total(weights, memory.slot)
+    context = tf.math.segment_sum(batch_product(weights, memory.values), memory.slot)
+    return Reading(context, weights, tape)
+
+
+def read_backward(
+    memory: Memory, weights: tf.Tensor, tape: tf.Tensor, d_context: tf.Tensor, additive: bool
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """For one beam: the gradients of the query, of `memory.keys` and of `memory.scorer`.
+
+    That of the values is `weights` times `d_context`, which is cheaper for all steps at once.
+    """
+    d_context = tf.gather(d_context, memory.slot)
+    d_weights = batch_product(d_context, memory.values, transpose_right=True)
+    d_scores = weights * (d_weights - _slot_total(weights * d_weights, memory.slot))
+    if additive:
+        d_tape = batch_product(d_scores, memory.scorer, transpose_left=True)
+        d_keys = tf.raw_ops.TanhGrad(y=tape, dy=d_tape)
+        d_query = batch_product(tf.ones_like(d_scores), d_keys)
+        d_scorer = batch_product(d_scores, tape)
+    else:
+        d_keys = batch_product(d_scores, tape, transpose_left=True)
+        d_query = batch_product(d_scores, memory.keys)
+        d_scorer = tf.zeros_like(memory.scorer)
+    return tf.math.segment_sum(d_query, memory.slot), d_keys, d_scorer
+
+
+def _slot_total(per_item: tf.Tensor, slot: tf.Tensor) -> tf.Tensor:
+    """[blocks, beams, 1]: the sum over the whole slot that each block is in."""
+    return tf.gather(tf.math.segment_sum(tf.reduce_sum(per_item, -1, keepdims=True), slot), slot)

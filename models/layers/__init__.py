@@ -1,0 +1,1 @@
+"""One Keras layer for each idea in the paper."""

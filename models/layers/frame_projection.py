@@ -1,0 +1,17 @@
+"""Section 3.1: a linear layer narrows the frame features."""
+
+from t2t_avsd.data.batching import Features
+from t2t_avsd.modeling.model import Compute, Video
+from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.models.layers.base import Layer, Linear
+
+
+class FrameProjection(Layer):
+    def __init__(self, feature_width: int, width: int, name: str, compute: Compute) -> None:
+        super().__init__(name, compute)
+        self.linear = Linear(feature_width, width, f"{name}_linear", compute)
+
+    def call(self, features: Features) -> Video:
+        """[all frames, feature width] to r, [dialogues, time, width]."""
+        projected = Sequences.from_flat(self.linear(features.frames), features.counts)
+        return Video(projected.padded(), features.counts)

@@ -1,0 +1,29 @@
+"""Section 4.2: one matrix embeds every word, and scores the decoder's outputs (Eq. 141)."""
+
+import math
+
+import keras
+import tensorflow as tf
+
+from t2t_avsd.modeling.model import Compute
+from t2t_avsd.modeling.sequences import take
+from t2t_avsd.models.kernels.products import product
+from t2t_avsd.models.layers.base import Layer
+
+
+class TiedEmbedding(Layer):
+    def __init__(self, words: int, width: int, name: str, compute: Compute) -> None:
+        super().__init__(name, compute)
+        self.words, self.width = words, width
+        normal = keras.initializers.RandomNormal(stddev=width**-0.5)
+        self.table = self.add_matrix("table", (words, width), normal)
+        self.bias = self.add_float32("bias", (words,))
+
+    def call(self, ids: tf.Tensor) -> tf.Tensor:
+        """[tokens] to [tokens, width]."""
+        rows = take(tf.convert_to_tensor(self.table.value), ids)
+        return tf.cast(rows, tf.float32) * math.sqrt(self.width)
+
+    def logits(self, hidden: tf.Tensor) -> tf.Tensor:
+        """[rows, width] to [rows, words]."""
+        return product(hidden, self.matrix(self.table), transpose=True) + self.bias.value

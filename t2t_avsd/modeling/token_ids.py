@@ -1,0 +1,28 @@
+"""A batch's histories and answers, as the ids that an encoder or a decoder reads."""
+
+import tensorflow as tf
+
+from t2t_avsd.data.batching import Turns
+from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.text.vocabulary import Vocabulary
+
+
+def history_ids(vocabulary: Vocabulary, turns: Turns) -> tuple[Sequences, tf.Tensor]:
+    """Each dialogue as one row of ids, and how many of them each turn sees, [turns].
+
+    A row is the start token, then every utterance with its `<eos>`. So no history is empty.
+    """
+    # An empty utterance is `<eos>` alone: the start token.
+    utterances = tf.pad(turns.history, [[0, 0], [1, 0]], constant_values="")
+    ids = vocabulary.encode(tf.reshape(utterances, [-1]))
+    ends = tf.cumsum(tf.reshape(ids.lengths, tf.shape(utterances)), axis=1)
+    seen = tf.gather_nd(ends, tf.stack([turns.dialogue, turns.history_size], 1))
+    return Sequences.from_flat(ids.values, ends[:, -1]), seen
+
+
+def shift_right(answers: Sequences) -> Sequences:
+    """What the decoder reads: each answer's ids, laid end to end, one step late.
+
+    The `<eos>` that ends one answer becomes the start token of the next.
+    """
+    return answers.with_values(tf.roll(answers.values, 1, axis=0))

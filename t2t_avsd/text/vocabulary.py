@@ -1,0 +1,74 @@
+"""A model's tokeniser: text to word ids and back, in TensorFlow ops, so that it exports."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import tensorflow as tf
+
+from t2t_avsd.errors import UserError
+from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.text.tokenizer import tokenize_tensor
+
+EOS, UNKNOWN = "<eos>", "<unk>"
+RESERVED = (EOS, UNKNOWN)
+
+
+class Vocabulary(tf.Module):
+    """Words by id. `<eos>` ends every utterance, and so also serves as the start token."""
+
+    eos_id = RESERVED.index(EOS)
+    never_decoded = (RESERVED.index(UNKNOWN),)
+
+    def __init__(self, words: Sequence[str]) -> None:
+        super().__init__()
+        self.digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
+        self._words = tf.constant(words)
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(self._words, tf.range(len(words))),
+            default_value=RESERVED.index(UNKNOWN),
+        )
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, int], min_count: int, max_size: int) -> Self:
+        frequent = sorted(
+            (word for word, count in counts.items() if count >= min_count),
+            key=lambda word: (-counts[word], word),
+        )
+        words = [*RESERVED, *frequent][:max_size]
+        if len(words) <= len(RESERVED):
+            raise UserError("No word is left: lower min_word_count, or raise max_vocab_size.")
+        return cls(words)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        words = path.read_text(encoding="utf-8", errors="replace").splitlines()
+        if tuple(words[: len(RESERVED)]) != RESERVED or len(set(words)) < len(words):
+            raise UserError(f"{path} is damaged: expected {RESERVED}, then each word once.")
+        return cls(words)
+
+    @property
+    def words(self) -> list[str]:
+        return [word.decode() for word in self._words.numpy()]
+
+    @property
+    def size(self) -> int:
+        return int(self._words.shape[0])
+
+    def split(self, texts: tf.Tensor) -> Sequences:
+        """Each of `texts` [rows] as its tokens, and then `<eos>`."""
+        ended = tokenize_tensor(texts) + f" {EOS}"
+        positions, tokens, _ = tf.raw_ops.StringSplitV2(input=ended, sep="")
+        lengths = tf.math.segment_sum(tf.ones_like(tokens, tf.int32), positions[:, 0])
+        return Sequences.from_flat(tokens, lengths)
+
+    def encode(self, texts: tf.Tensor) -> Sequences:
+        """The ids of `split(texts)`."""
+        tokens = self.split(texts)
+        return tokens.with_values(self._ids.lookup(tokens.values))
+
+    def decode(self, ids: tf.Tensor) -> tf.Tensor:
+        """[..., time] ids, padded with `<eos>`, to [...] texts."""
+        words = tf.where(ids == self.eos_id, "", tf.gather(self._words, ids))
+        return tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))

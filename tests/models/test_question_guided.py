@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from t2t_avsd.data.batching import collate, is_trained
+from t2t_avsd.data.dialogue import Turn
+from t2t_avsd.modeling.model import Compute
+from tests.paper_equations import PaperModel
+from tests.samples import WORDS, examples, loss_and_gradients, small_model, traced
+
+VARIANTS = [
+    "",
+    "use_history=false",
+    "token_summaries=false",
+    "gating=none",
+    "token_summaries=false,gating=none",
+    "similarity=dot",
+    "gating=before_summary",
+    "attention=luong",
+    "num_layers=2",
+    "hidden_size=512",
+]
+
+
+def paper(model, weights=None):
+    return PaperModel(weights or model.read_weights(), model.hparams, WORDS)
+
+
+def step_through(model, batch, answers):
+    """The search's view: log-probabilities [turns, steps, words], and attention weights."""
+    encoded = traced(model, lambda b: model.encode_turns(model.encode_video(b.features), b.turns))(
+        batch
+    )
+    state, steps = encoded.state, []
+    for time in range(max(map(len, answers))):
+        previous = [[[0, *ids][min(time, len(ids))]] for ids in answers]
+        steps.append(model.step(encoded.memory, state, tf.constant(previous)))
+        state = steps[-1].state
+    attention = {
+        name: np.concatenate([s.attention[name] for s in steps], 1) for name in steps[0][2]
+    }
+    return np.stack([step.log_probs for step in steps], 1), attention | encoded.attention
+
+
+@pytest.mark.parametrize(
+    ("variant", "recurrence"),
+    [*((variant, "portable") for variant in VARIANTS), ("", "keras"), ("num_layers=2", "keras")],
+)
+def test_a_batch_of_dialogues_gives_the_papers_equations(variant, recurrence):
+    model, sample = small_model(variant, Compute(recurrence=recurrence)), examples()
+    expected = list(paper(model).turns(sample, "rgb"))
+    batch = collate(sample, is_trained)
+
+    log_probs, attention = step_through(model, batch, [ids for ids, *_ in expected])
+    losses, lengths = traced(model, lambda batch: model.answer_losses(batch, None))(batch)
+
+    for turn, (ids, true_log_probs, true_attention) in enumerate(expected):
+        np.testing.assert_allclose(log_probs[turn, : len(ids)], true_log_probs, atol=1e-4, rtol=0)
+        true_loss = -true_log_probs[range(len(ids)), ids].sum()
+        assert float(losses[turn]) == pytest.approx(true_loss, abs=1e-4)
+        assert lengths[turn] == len(ids)
+        assert attention.keys() == true_attention.keys()
+        for name, weights in true_attention.items():
+            real = tuple(map(slice, np.shape(weights)))
+            np.testing.assert_allclose(attention[name][turn][real], weights, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("variant", "recurrence"),
+    [
+        ("", "portable"),
+        ("attention=luong,num_layers=2,gating=before_summary", "portable"),
+        ("use_history=false,token_summaries=false", "portable"),
+        ("", "keras"),
+    ],
+)
+def test_each_weights_gradient_is_the_slope_of_the_papers_loss(variant, recurrence):
+    model, sample = small_model(variant, Compute(recurrence=recurrence)), examples(turns=(3, 1, 2))
+    _, gradients = loss_and_gradients(model)(collate(sample, is_trained))
+    weights, rng, nudge = paper(model).w, np.random.default_rng(0), 1e-6
+    for name, weight in weights.items():
+        direction = rng.normal(size=weight.shape)
+        up, down = (
+            paper(model, weights | {name: weight + sign * nudge * direction}).loss(sample, "rgb")
+            for sign in (1, -1)
+        )
+        slope = np.vdot(gradients[name], direction)
+        assert slope == pytest.approx((up - down) / (2 * nudge), rel=1e-3, abs=1e-4), name
+
+
+@pytest.mark.parametrize("variant", ["num_layers=2", "attention=luong"])
+def test_with_dropout_and_smoothing_each_gradient_is_the_slope_of_that_loss(variant):
+    model, batch = small_model(variant), collate(examples(), is_trained)
+    compute = loss_and_gradients(model, [3, 4])
+    loss, gradients = compute(batch)
+    assert abs(float(loss) - paper(model).loss(examples(), "rgb")) > 0.1
+    weights, rng, nudge = model.read_weights(), np.random.default_rng(0), 0.02
+    for name, weight in weights.items():
+        direction = rng.normal(size=weight.shape) / np.sqrt(weight.size)
+        losses = []
+        for sign in (1, -1):
+            model.write_weights(weights | {name: weight + sign * nudge * direction}, "nudged")
+            losses.append(float(compute(batch)[0]))
+        slope = np.vdot(gradients[name], direction)
+        assert slope == pytest.approx((losses[0] - losses[1]) / (2 * nudge), 5e-3, 2e-3), name
+
+
+@pytest.mark.parametrize("policy", ["mixed_bfloat16", "mixed_float16"])
+def test_mixed_precision_is_close_to_float32(policy):
+    batch = collate(examples(), is_trained)
+    true_loss, true_gradients = loss_and_gradients(small_model())(batch)
+    loss, gradients = loss_and_gradients(small_model(compute=Compute(policy)))(batch)
+    assert loss != true_loss and float(loss) == pytest.approx(float(true_loss), rel=0.01)
+    for name, gradient in gradients.items():
+        error = np.linalg.norm(gradient - true_gradients[name])
+        assert gradient.dtype == tf.float32 and error < 0.1 * np.linalg.norm(true_gradients[name])
+
+
+@pytest.mark.parametrize("recurrence", ["portable", "keras"])
+def test_an_empty_history_and_one_frame_give_finite_gradients(recurrence):
+    model = small_model(compute=Compute(recurrence=recurrence))
+    compute = loss_and_gradients(model, [1, 2])
+    for frames in (1, 0):
+        loss, gradients = compute(collate(examples(turns=[1], frames=[frames]), is_trained))
+        assert all(np.isfinite(value).all() for value in [loss, *gradients.values()])
+        assert np.any(gradients["history_backward_0/lstm_cell/kernel"])
+
+
+def test_a_turn_without_an_answer_is_neither_a_target_nor_history():
+    model, [example] = small_model(), examples(turns=[3], frames=[2])
+    first, *others = example.dialogue.turns
+    with_gap = replace(example.dialogue, turns=(first, Turn("a b"), *others))
+    losses = traced(model, lambda batch: model.answer_losses(batch, None)[0])
+    np.testing.assert_array_equal(
+        losses(collate([replace(example, dialogue=with_gap)], is_trained)),
+        losses(collate([example], is_trained)),
+    )

@@ -1,0 +1,56 @@
+"""Small seeded dialogues, and models with seeded weights."""
+
+import numpy as np
+import tensorflow as tf
+
+from t2t_avsd import registry
+from t2t_avsd.data.batching import batch_spec
+from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
+from t2t_avsd.modeling.model import Compute
+from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
+
+WORDS = [*RESERVED, *"abcdefghij"]
+STREAMS = {"rgb": Stream("rgb", 5), "audio": Stream("audio", 3)}
+
+
+def text(rng, most):
+    """Its "z" is unknown."""
+    return " ".join(rng.choice([*WORDS[2:], "z"], rng.integers(1, most + 1)))
+
+
+def examples(seed=0, turns=(4, 1, 3), frames=(7, 1, 4), words=9, streams=("rgb",)):
+    rng = np.random.default_rng(seed)
+    return [
+        Example(
+            Dialogue(f"V{n}", tuple(Turn(text(rng, words), (text(rng, words),)) for _ in range(n))),
+            {s: rng.normal(size=(rows, STREAMS[s].width)).astype(np.float32) for s in streams},
+        )
+        for n, rows in zip(turns, frames, strict=True)
+    ]
+
+
+def small_model(overrides="", compute=None, hparams_set="question_guided_base", name=None):
+    """No weight is left at zero, so that every term of every equation counts."""
+    hparams = registry.hparams_sets[hparams_set]().replace(hidden_size=8).override(overrides)
+    model_class = registry.models[name or "question_guided"]
+    streams = model_class.choose_streams(hparams, STREAMS)
+    model = model_class(hparams, Vocabulary(WORDS), streams, compute or Compute())
+    rng, scale = np.random.default_rng(1), 1.5 / hparams.hidden_size**0.5
+    weights = sorted(model.named_weights().items())
+    model.write_weights({n: rng.normal(0, scale, w.shape) for n, w in weights}, "seeded")
+    return model
+
+
+def traced(model, function):
+    """As the commands run it: one graph for batches of any shape."""
+    return tf.function(function, [batch_spec(model.streams)], autograph=False)
+
+
+def loss_and_gradients(model, seed=None):
+    def compute(batch):
+        weights = {name: weight.value for name, weight in model.named_weights().items()}
+        with tf.GradientTape() as tape:
+            loss, _ = model.loss(batch, seed and tf.constant(seed, tf.int64))
+        return loss, tape.gradient(loss, weights, unconnected_gradients="zero")
+
+    return traced(model, compute)
