@@ -7,7 +7,7 @@ import pytest
 
 from t2t_avsd import runtime
 
-runtime.configure()
+runtime.start_tensorflow()
 
 
 @pytest.fixture(scope="session")

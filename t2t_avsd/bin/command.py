@@ -45,7 +45,8 @@ class Command:
     def run(self, main: Callable[[], None]) -> NoReturn:
         try:
             self._parse(sys.argv)
-            runtime.configure()
+            if self._uses_registry:
+                runtime.start_tensorflow()
             if self._uses_registry and self._usr_dir.value:
                 registry.import_usr_dir(Path(self._usr_dir.value))
             if self._uses_registry and self._registry_help.value:
@@ -80,3 +81,7 @@ def required(flag: flags.FlagHolder) -> str:
     if not flag.value:
         raise UserError(f"--{flag.name} is required.")
     return str(flag.value)
+
+
+def optional_path(flag: flags.FlagHolder) -> Path | None:
+    return Path(flag.value) if flag.value else None

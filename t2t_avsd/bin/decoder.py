@@ -1,0 +1,115 @@
+"""Answers a dataset's split, a dialogue file, or the questions that you type.
+
+t2t-avsd-decoder --output_dir=run --decode_to_file=answers.json
+t2t-avsd-decoder --output_dir=run --decode_from_file=test.json --features_dir=downloads \\
+    --decode_to_file=answers.json
+t2t-avsd-decoder --output_dir=run --decode_interactive --video=clip.mp4
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.bin.run_flags import RunFlags
+from t2t_avsd.errors import UserError
+
+if TYPE_CHECKING:
+    from t2t_avsd.chat import Chat
+
+command = Command(__doc__)
+RUN = RunFlags(command)
+TO_FILE = command.string("decode_to_file", None, "Where to write the answers.")
+USE_TEST_SET = command.boolean(
+    "eval_use_test_set", False, "The test split, not the validation one."
+)
+REFERENCES = command.string("references_to_file", None, "Also write the split's true answers here.")
+FROM_FILE = command.string("decode_from_file", None, "A dialogue file to answer, not a split.")
+SCORE_FILE = command.string("score_file", None, "A dialogue file: print each answer's loss.")
+FEATURES_DIR = command.string("features_dir", None, "The features of either file's videos.")
+INTERACTIVE = command.boolean("decode_interactive", False, "Chat about one video.")
+VIDEO = command.string("video", None, "The clip, or .npy of features, to chat about.")
+VIDEO_ID = command.string("video_id", None, "Or a video of the split: its first one if unset.")
+WEIGHTS_DIR = command.string("weights_dir", None, "The extractor's weights, if it needs some.")
+
+
+def main() -> None:
+    modes = [flag for flag in (FROM_FILE, SCORE_FILE, INTERACTIVE) if flag.value]
+    if len(modes) > 1:
+        raise UserError(f"Give either --{modes[0].name} or --{modes[1].name}.")
+    if (VIDEO.value or VIDEO_ID.value) and not INTERACTIVE.value:
+        raise UserError("--video and --video_id go with --decode_interactive.")
+    if modes and REFERENCES.value:
+        raise UserError(f"--references_to_file is for a split, not for --{modes[0].name}.")
+    if INTERACTIVE.value:
+        _converse(_open_chat())
+    elif SCORE_FILE.value:
+        _score()
+    else:
+        _decode()
+
+
+def _split() -> str:
+    return "test" if USE_TEST_SET.value else "validation"
+
+
+def _decode() -> None:
+    from t2t_avsd.data.dialogue_files import write_dialogues
+    from t2t_avsd.decoding.files import decode_file, decode_split
+
+    destination = Path(required(TO_FILE))
+    trained = RUN.open()
+    answerer = RUN.answerer(trained)
+    if FROM_FILE.value:
+        features_dir = Path(required(FEATURES_DIR))
+        turns = decode_file(answerer, Path(FROM_FILE.value), features_dir, destination)
+    else:
+        dataset = RUN.dataset(trained)
+        if references := optional_path(REFERENCES):
+            if references.resolve() == destination.resolve():
+                raise UserError("--references_to_file and --decode_to_file are the same file.")
+            write_dialogues(dataset.dialogues(_split()), references)
+        turns = decode_split(answerer, dataset, _split(), destination)
+    print(f"Wrote {turns:,} answers to {destination}.", file=sys.stderr)
+
+
+def _score() -> None:
+    from t2t_avsd.decoding.files import score_file
+
+    features_dir = Path(required(FEATURES_DIR))
+    for line in score_file(RUN.answerer(RUN.open()).model, Path(SCORE_FILE.value), features_dir):
+        print(json.dumps(line))
+
+
+def _open_chat() -> "Chat":
+    from t2t_avsd.chat import Assistant
+
+    trained = RUN.open()
+    answerer = RUN.answerer(trained)
+    assistant = Assistant.from_run(trained, answerer, optional_path(WEIGHTS_DIR))
+    if VIDEO.value:
+        return assistant.open(VIDEO.value)
+    streams = [stream.name for stream in assistant.description.streams]
+    example = RUN.dataset(trained).find(_split(), streams, VIDEO_ID.value)
+    print(f"Video {example.dialogue.video_id}.", file=sys.stderr)
+    return assistant.open(example.frames, caption=example.dialogue.caption)
+
+
+def _converse(chat: "Chat") -> None:
+    at_terminal = sys.stdin.isatty()
+    if at_terminal:
+        import readline  # noqa: F401  # Gives `input` line editing.
+
+        print("Ask about the video. Ctrl-D ends the chat.")
+    while True:
+        try:
+            question = input("> " if at_terminal else "")
+        except EOFError:
+            return
+        if question.strip():
+            print(chat.ask(question), flush=True)
+
+
+def run() -> None:
+    command.run(main)

@@ -1,0 +1,25 @@
+"""Writes a run's model as a self-contained SavedModel: text in, text out.
+
+t2t-avsd-exporter --output_dir=run --export_dir=export
+"""
+
+from t2t_avsd.bin.command import Command, optional_path
+from t2t_avsd.bin.run_flags import RunFlags
+
+command = Command(__doc__)
+RUN = RunFlags(command)
+EXPORT_DIR = command.string("export_dir", None, "Where to write it: export/ in the run if unset.")
+OVERWRITE = command.boolean("overwrite", False, "Replace an export that is there.")
+
+
+def main() -> None:
+    from t2t_avsd.export.exporter import export
+
+    export_dir = optional_path(EXPORT_DIR) or RUN.folder() / "export"
+    checkpoint = optional_path(RUN.checkpoint_path)
+    export(RUN.open(), export_dir, RUN.decode_hparams(), checkpoint, OVERWRITE.value)
+    print(f"Wrote a SavedModel to {export_dir}.")
+
+
+def run() -> None:
+    command.run(main)

@@ -1,0 +1,65 @@
+"""The flags of a command that reads a trained run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from t2t_avsd import registry
+from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import UserError
+
+if TYPE_CHECKING:
+    from t2t_avsd.data.dataset import Dataset
+    from t2t_avsd.decoding.answerer import Answerer
+    from t2t_avsd.runs.run import Run
+
+_CHECKED = "Optional, as in Tensor2Tensor. It must be the run's own."
+
+
+class RunFlags:
+    def __init__(self, command: Command) -> None:
+        self.output_dir = command.string("output_dir", None, "The run's folder.")
+        self.checkpoint_path = command.string(
+            "checkpoint_path", None, "A checkpoint to use in place of the best one."
+        )
+        settings = ", ".join(f"{name}={value}" for name, value in DecodeHParams().as_dict().items())
+        self.decode_text = command.string("decode_hparams", "", f"Overrides of {settings}.")
+        self._problem = command.string("problem", None, "A dataset other than the run's own.")
+        self._data_dir = command.string("data_dir", None, "Where the dataset is, if it has moved.")
+        self._extractor = command.string(
+            "extractor", None, "What made the run's features, if its dataset did not say."
+        )
+        self._model = command.string("model", None, _CHECKED)
+        self._hparams_set = command.string("hparams_set", None, _CHECKED)
+        self._hparams = command.string("hparams", "", _CHECKED)
+
+    def folder(self) -> Path:
+        return Path(required(self.output_dir))
+
+    def open(self) -> "Run":
+        from t2t_avsd.runs.run import Run
+
+        run = Run.open(self.folder())
+        for flag, names in (
+            (self._model, registry.models),
+            (self._hparams_set, registry.hparams_sets),
+        ):
+            own = getattr(run.description, flag.name)
+            if flag.value not in (None, own):
+                names[flag.value]  # An unknown name has an error of its own.
+                raise UserError(f"{run.folder} has --{flag.name}={own}, not {flag.value}.")
+        for name, value in run.hparams.override(self._hparams.value).network().items():
+            if value != getattr(run.hparams, name):
+                raise UserError(
+                    f"{run.folder} has {name}={getattr(run.hparams, name)}, not {value}."
+                )
+        return run.with_extractor(self._extractor.value) if self._extractor.value else run
+
+    def decode_hparams(self) -> DecodeHParams:
+        return DecodeHParams().override(self.decode_text.value)
+
+    def answerer(self, run: "Run") -> "Answerer":
+        return run.answerer(self.decode_hparams(), optional_path(self.checkpoint_path))
+
+    def dataset(self, run: "Run") -> "Dataset":
+        return run.dataset(optional_path(self._data_dir), self._problem.value)

@@ -1,0 +1,1 @@
+"""The SavedModel: text in, text out."""

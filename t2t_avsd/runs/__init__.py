@@ -1,0 +1,1 @@
+"""A run's folder: what it says of itself, and its checkpoints."""

@@ -1,0 +1,153 @@
+"""A run: a self-contained, movable folder from which every later command rebuilds the model."""
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from t2t_avsd import registry
+from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.source import with_extractor
+from t2t_avsd.decoding.answerer import Answerer
+from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import UserError
+from t2t_avsd.files import write_atomically
+from t2t_avsd.modeling.hardware import inference_compute
+from t2t_avsd.modeling.hparams import HParams
+from t2t_avsd.modeling.model import Compute, Model
+from t2t_avsd.runs.checkpoints import Checkpoint, Checkpoints, read_checkpoint
+from t2t_avsd.text.vocabulary import Vocabulary
+
+FORMAT = 1
+DESCRIPTION_FILE, HPARAMS_FILE, VOCABULARY_FILE = "run.json", "hparams.json", "vocab.txt"
+
+
+@dataclass(frozen=True)
+class Description:
+    """What `run.json` holds."""
+
+    problem: str
+    model: str
+    hparams_set: str
+    streams: list[Stream]
+    data_dir: str  # Where the dataset was last seen.
+    fingerprint: str  # The dataset's.
+    random_seed: int
+    warm_start_from: str | None
+    changes: list[dict[str, Any]]  # Each hparam changed on resuming: step, name, old and new.
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    description: Description
+    hparams: HParams
+    vocabulary: Vocabulary
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / DESCRIPTION_FILE).exists()
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        if not cls.exists(folder):
+            raise UserError(f"{folder} is not a run: it has no {DESCRIPTION_FILE}.")
+        with _reading(folder / DESCRIPTION_FILE) as fields:
+            if fields.pop("format") > FORMAT:
+                raise UserError("it was written by a newer t2t-avsd: upgrade to read it")
+            fields["streams"] = [Stream(**stream) for stream in fields["streams"]]
+            description = Description(**fields)
+        if description.model not in registry.models.names():
+            raise UserError(
+                f"{folder} holds a {description.model!r} model, which is not built in. "
+                "Give the --t2t_usr_dir that registers it."
+            )
+        with _reading(folder / HPARAMS_FILE) as fields:
+            hparams = registry.models[description.model].hparams_class().updated(fields)
+        return cls(folder, description, hparams, Vocabulary.load(folder / VOCABULARY_FILE))
+
+    def save(self) -> None:
+        """The description goes last: until it is there, the folder is not a run."""
+        for name, text in {
+            VOCABULARY_FILE: "\n".join(self.vocabulary.words),
+            HPARAMS_FILE: json.dumps(self.hparams.as_dict(), indent=2),
+            DESCRIPTION_FILE: json.dumps({"format": FORMAT, **asdict(self.description)}, indent=2),
+        }.items():
+            write_atomically(self.folder / name, text + "\n")
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder)
+
+    @property
+    def identity(self) -> str:
+        """What gives the weights their meaning, beyond their shapes. Each checkpoint repeats it."""
+        description = self.description
+        return json.dumps([description.model, description.fingerprint, self.vocabulary.digest])
+
+    def with_extractor(self, name: str) -> "Run":
+        """Names what made the first stream's features, for a run trained on downloaded ones."""
+        first, *others = self.description.streams
+        if first.extractor not in (None, name):
+            raise UserError(f"{self.folder} was trained on {first}, not on {name!r}.")
+        streams = [with_extractor(first, name), *others]
+        return replace(self, description=replace(self.description, streams=streams))
+
+    def dataset(self, data_dir: Path | None = None, problem: str | None = None) -> Dataset:
+        """The run's own dataset, or another that has the features that it was trained on."""
+        description = self.description
+        dataset = Dataset.open(
+            problem or description.problem, data_dir or Path(description.data_dir)
+        )
+        for stream in description.streams:
+            found = dataset.streams.get(stream.name)
+            if not (found and stream.accepts(found)):
+                offered = found or f"only {', '.join(dataset.streams)}"
+                raise UserError(f"The model reads {stream}, but {dataset.folder} has {offered}.")
+        return dataset
+
+    def untrained_model(self, compute: Compute) -> Model:
+        model_class = registry.models[self.description.model]
+        return model_class(self.hparams, self.vocabulary, self.description.streams, compute)
+
+    def answerer(
+        self,
+        hparams: DecodeHParams | None = None,
+        checkpoint: Path | None = None,
+        compute: Compute | None = None,
+    ) -> Answerer:
+        """With a checkpoint's weights: by default the best one's, or else the latest's."""
+        hparams, path = hparams or DecodeHParams(), checkpoint or self.checkpoints.default()
+        model = self.untrained_model(compute or inference_compute(hparams.precision))
+        model.write_weights(self.read(path).weights, str(path))
+        return Answerer(model, hparams)
+
+    def read(self, path: Path) -> Checkpoint:
+        """A checkpoint without its optimiser, refused unless it is of this run's network."""
+        checkpoint = read_checkpoint(path, with_optimizer=False)
+        checkpoint.check_fits(self.identity, self.hparams, path)
+        return checkpoint
+
+
+@contextlib.contextmanager
+def exclusively(folder: Path, role: str) -> Iterator[None]:
+    """Keeps a second process of the same role out of a run. A killed one leaves no lock."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / f".{role}.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another {role} is already using {folder}.") from None
+        yield
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError, KeyError, UserError) as error:
+        raise UserError(f"Cannot read {path}: {error}") from None

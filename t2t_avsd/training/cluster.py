@@ -1,0 +1,83 @@
+"""The replicas that train together: one device, a machine's GPUs, or the workers of TF_CONFIG."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from t2t_avsd.errors import UserError
+
+
+@dataclass(frozen=True)
+class Cluster:
+    strategy: tf.distribute.Strategy
+    worker: int = 0  # Worker 0 is the chief, which alone writes.
+
+    @classmethod
+    def create(cls, worker_gpu: int | None = None) -> "Cluster":
+        """Uses that many of this machine's GPUs. The default is one, if there is one."""
+        gpus = tf.config.list_physical_devices("GPU")
+        wanted = min(len(gpus), 1) if worker_gpu is None else worker_gpu
+        if wanted > len(gpus):
+            raise UserError(
+                f"--worker_gpu={wanted}, but TensorFlow finds {len(gpus)} GPUs. Its CUDA libraries "
+                "come with the `gpu` extra. To train on the CPU, give --worker_gpu=0."
+            )
+        if gpus:
+            tf.config.set_visible_devices(gpus[:wanted], "GPU")
+        if os.environ.get("TF_CONFIG"):
+            return cls._from_tf_config()
+        if wanted:
+            return cls(tf.distribute.MirroredStrategy())
+        return cls(tf.distribute.OneDeviceStrategy("CPU"))
+
+    @classmethod
+    def _from_tf_config(cls) -> "Cluster":
+        try:
+            resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+            jobs = resolver.cluster_spec().as_dict()
+            tasks = [(job, i) for job in ("chief", "worker") for i in range(len(jobs.get(job, [])))]
+            worker = tasks.index((resolver.task_type, resolver.task_id))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise UserError(
+                f"Cannot find this worker in TF_CONFIG ({error}). Expected "
+                '{"cluster": {"worker": ["HOST:PORT", ...]}, '
+                '"task": {"type": "worker", "index": 0}}.'
+            ) from None
+        return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), worker)
+
+    @property
+    def is_chief(self) -> bool:
+        return self.worker == 0
+
+    @property
+    def devices(self) -> Sequence[str]:
+        """This worker's."""
+        return self.strategy.extended.worker_devices
+
+    @property
+    def on_gpu(self) -> bool:
+        return any("GPU" in device for device in self.devices)
+
+    @property
+    def replicas(self) -> int:
+        """Over all workers."""
+        return self.strategy.num_replicas_in_sync
+
+    @property
+    def local_replicas(self) -> range:
+        return range(self.worker * len(self.devices), (self.worker + 1) * len(self.devices))
+
+    def distribute(self, local_values: Sequence[Any]) -> Any:
+        """One value for each of this worker's replicas, as an argument for `strategy.run`."""
+        values = iter(local_values)
+        return self.strategy.experimental_distribute_values_from_function(lambda _: next(values))
+
+    def from_chief(self, value: float) -> float:
+        """The chief's value, on every worker. Each waits here for the others."""
+        if self.replicas == len(self.devices):
+            return value
+        shares = [tf.constant(value if r == 0 else 0.0, tf.float64) for r in self.local_replicas]
+        return float(self.strategy.reduce("SUM", self.distribute(shares), axis=None))

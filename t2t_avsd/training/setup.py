@@ -1,0 +1,105 @@
+"""Turns a request into a run: a new one, or the one in the folder with any allowed changes."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from t2t_avsd import registry
+from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.errors import UserError
+from t2t_avsd.runs.checkpoints import Checkpoints
+from t2t_avsd.runs.run import Description, Run
+from t2t_avsd.text.vocabulary import Vocabulary
+from t2t_avsd.training.history import HISTORY_FILE
+from t2t_avsd.training.options import RunRequest
+
+DEFAULT_SEED = 0
+_RUN_FILES = (HISTORY_FILE, "best.npz")
+
+
+def requested_run(request: RunRequest) -> tuple[Run, Dataset]:
+    """Checks everything, and writes nothing."""
+    folder = request.output_dir
+    if Run.exists(folder):
+        return _resumed(Run.open(folder), request)
+    if Checkpoints(folder).steps() or any((folder / name).exists() for name in _RUN_FILES):
+        raise UserError(f"{folder} has a run's files but no run.json. Give a new --output_dir.")
+    return _new(request)
+
+
+def _new(request: RunRequest) -> tuple[Run, Dataset]:
+    if not (request.problem and request.model and request.hparams_set and request.data_dir):
+        raise UserError("A new run needs --problem, --model, --hparams_set and --data_dir.")
+    model_class = registry.models[request.model]
+    hparams = registry.hparams_sets[request.hparams_set]().override(request.hparams)
+    if type(hparams) is not model_class.hparams_class:
+        raise UserError(f"The set {request.hparams_set!r} is not for the model {request.model!r}.")
+    dataset = Dataset.open(request.problem, request.data_dir)
+    description = Description(
+        problem=request.problem,
+        model=request.model,
+        hparams_set=request.hparams_set,
+        streams=model_class.choose_streams(hparams, dataset.streams),
+        data_dir=str(request.data_dir.resolve()),
+        fingerprint=dataset.fingerprint,
+        random_seed=request.random_seed or DEFAULT_SEED,
+        warm_start_from=_resolved(request.warm_start_from),
+        changes=[],
+    )
+    vocabulary = Vocabulary.from_counts(
+        dataset.word_counts(), hparams.min_word_count, hparams.max_vocab_size
+    )
+    return Run(request.output_dir, description, hparams, vocabulary), dataset
+
+
+def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
+    """Of the hparams, the run's own give way to a different set, and both to the overrides."""
+    description = run.description
+    for name in ("problem", "model", "random_seed", "warm_start_from"):
+        wanted = getattr(request, name)
+        if wanted is not None:
+            wanted = _resolved(wanted) if isinstance(wanted, Path) else wanted
+            _refuse_change(run, f"--{name}", getattr(description, name), wanted)
+
+    hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
+    if hparams_set != description.hparams_set:
+        hparams = hparams.updated(registry.hparams_sets[hparams_set]().as_dict())
+    hparams = hparams.override(request.hparams)
+    for name, value in hparams.network().items():
+        _refuse_change(run, name, getattr(run.hparams, name), value)
+
+    data_dir = request.data_dir or Path(description.data_dir)
+    dataset = Dataset.open(description.problem, data_dir)
+    if dataset.fingerprint != description.fingerprint:
+        raise UserError(
+            f"{dataset.folder} is not the dataset that {run.folder} was trained on. "
+            f"To go on with it, give a new --output_dir and --warm_start_from={run.folder}."
+        )
+    description = replace(description, hparams_set=hparams_set, data_dir=_resolved(data_dir))
+    return replace(run, description=description, hparams=hparams), dataset
+
+
+def with_changes_recorded(run: Run, step: int) -> Run:
+    """Adds to the description each hparam that differs from the folder's."""
+    if not Run.exists(run.folder):
+        return run
+    old = Run.open(run.folder).hparams.as_dict()
+    changes = [
+        {"step": step, "name": name, "old": old[name], "new": value}
+        for name, value in run.hparams.as_dict().items()
+        if value != old[name]
+    ]
+    description = replace(run.description, changes=[*run.description.changes, *changes])
+    return replace(run, description=description)
+
+
+def _refuse_change(run: Run, name: str, old: object, new: object) -> None:
+    if new != old:
+        raise UserError(
+            f"{run.folder} was started with {name}={old}, which cannot change to {new}. "
+            "Give a new --output_dir."
+        )
+
+
+def _resolved(path: Path | None) -> Any:
+    return path and str(path.resolve())
