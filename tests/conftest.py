@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 import sys
@@ -33,3 +34,49 @@ def command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def build_once(tmp_path_factory):
+    """Builds a folder once for all of pytest-xdist's workers. Tests must not change it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def built(name, build):
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / f"{name}.done").exists():
+                build(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return built
+
+
+@pytest.fixture(scope="session")
+def toy_data(build_once):
+    from t2t_avsd.data.dataset import generate
+
+    return build_once("toy_data", lambda folder: generate("toy", folder))
+
+
+@pytest.fixture(scope="session")
+def toy_run(build_once, toy_data):
+    """The demo's model, trained for half as long."""
+    from t2t_avsd.training.options import RunRequest, Schedule
+    from t2t_avsd.training.trainer import train
+
+    def build(folder):
+        names = "toy", "question_guided", "question_guided_tiny"
+        request = RunRequest(folder, *names, "train_epochs=4,precision=float32", toy_data)
+        train(request, Schedule(local_eval_frequency=300))
+
+    return build_once("toy_run", build)
+
+
+@pytest.fixture(scope="session")
+def toy_export(build_once, toy_run):
+    from t2t_avsd.export.exporter import export
+    from t2t_avsd.runs.run import Run
+
+    return build_once("toy_export", lambda folder: export(Run.open(toy_run), folder))
