@@ -14,7 +14,7 @@ from t2t_avsd.modeling.token_ids import history_ids, shift_right
 from t2t_avsd.models.kernels.attention import Memory
 from t2t_avsd.models.kernels.attentive_lstm import State
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
-from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
+from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
 from t2t_avsd.models.layers.encoders import GuideEncoder, HistoryEncoder, QuestionEncoder
 from t2t_avsd.models.layers.frame_projection import FrameProjection
 from t2t_avsd.models.layers.gate import Gate
@@ -61,12 +61,15 @@ class QuestionGuided(Model):
 
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
         sources, state, attention = self._encode(video, turns, seed=None)
-        return Encoded(self.decoder.remember(sources), state, attention)
+        memory = self.decoder.remember(sources)
+        return Encoded(memory, self.decoder.start(memory, state), attention)
 
-    def step(self, memory: Memory, state: State, previous: tf.Tensor) -> Step:
+    def step(self, memory: Memory, state: DecodingState, previous: tf.Tensor) -> Step:
         words = self.embedding(tf.reshape(previous, [-1]))
         state, attention = self.decoder.step(words, memory, state, beams=previous.shape[1])
-        return Step(tf.nn.log_softmax(self.embedding.logits(state.hidden[-1])), state, attention)
+        return Step(
+            tf.nn.log_softmax(self.embedding.logits(state.cells.hidden[-1])), state, attention
+        )
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return self.decoder.keep_turns(memory, keep)

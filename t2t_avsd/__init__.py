@@ -21,7 +21,7 @@ def load(
     """Loads a run or an export. `weights_dir` is for an extractor that needs one, as I3D does."""
     from t2t_avsd import runtime
 
-    runtime.start_tensorflow()
+    runtime.start_tensorflow(for_answering=True)
     from t2t_avsd.chat import Assistant
     from t2t_avsd.decoding.hparams import DecodeHParams
     from t2t_avsd.export.description import ExportDescription

@@ -6,21 +6,32 @@ import sys
 from collections.abc import Iterator
 
 
-def configure() -> None:
-    """Sets what TensorFlow reads as it is imported. A variable that the user has set wins."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+_OP_THREADS = "TF_NUM_INTRAOP_THREADS"
+_MOST_CALLS = 16
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow without its log noise. A program that imported it keeps its own way."""
+def start_tensorflow(for_answering: bool = False) -> None:
+    """Imports TensorFlow without its log noise. A program that imported it keeps its own way.
+
+    An answer is thousands of small ops, each too brief to wake a second thread for. So
+    `for_answering` gives each op one thread, and whole batches run side by side instead.
+    An environment variable that the user has set wins.
+    """
     if "tensorflow" in sys.modules:
         return
-    configure()
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
-        return
-    with _stderr_closed():  # Its first lines come before it reads its log level.
-        import tensorflow as tf
-    tf.get_logger().setLevel("ERROR")
+    if for_answering:
+        os.environ.setdefault(_OP_THREADS, "1")
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":
+        with _stderr_closed():  # Its first lines come before it reads its log level.
+            import tensorflow as tf
+        tf.get_logger().setLevel("ERROR")
+
+
+def concurrent_calls() -> int:
+    """How many calls into TensorFlow it takes to keep every core busy."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    op_threads = int(os.environ.get(_OP_THREADS, 0)) or cores
+    return min(max(cores // op_threads, 1), _MOST_CALLS)
 
 
 @contextlib.contextmanager

@@ -118,6 +118,8 @@ class PaperModel:
                 x = np.r_[x, weighted_sum(weights, memory)]
             for layer, (h, c) in enumerate(state):  # Eq. 140
                 kernel, bias = (self.w[f"decoder/{part}_{layer}"] for part in ("kernel", "bias"))
+                if layer == 0:
+                    kernel = np.c_[self.w["decoder_words/kernel"].T, kernel]
                 state[layer] = lstm_step(kernel @ np.r_[x, h] + bias, c)
                 x = state[layer][0]
             logits = self.w["embedding/table"] @ x + self.w["embedding/bias"]  # Eq. 141

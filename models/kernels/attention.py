@@ -14,6 +14,7 @@ from t2t_avsd.models.kernels.products import batch_product
 
 BLOCK = 16
 MASKED = -1e9
+_CHUNK = 64  # Blocks.
 
 
 class Memory(NamedTuple):
@@ -81,17 +82,18 @@ class Reading(NamedTuple):
     tape: tf.Tensor  # [blocks, any, depth]: what the scores' gradient needs.
 
 
-def read(memory: Memory, query: tf.Tensor, additive: bool) -> Reading:
-    """Attends with `query` [slots, beams, depth], by Bahdanau's score or by a dot product."""
+def read(memory: Memory, query: tf.Tensor, additive: bool, xla: bool = False) -> Reading:
+    """Attends with `query` [slots, beams, depth], by Bahdanau's score or by a dot product.
+
+    With `xla` it is faster on a large memory, and has no gradient.
+    """
     tape = tf.gather(query, memory.slot)  # [blocks, beams, depth]
-    if additive:
-        tape = tf.tanh(memory.keys[:, None] + tape[:, :, None])  # [blocks, beams, BLOCK, depth]
-        beams, depth = query.shape[1:]
-        tape = tf.reshape(tape, [-1, beams * BLOCK, depth])
-        scores = batch_product(memory.scorer, tape, transpose_right=True)
-        scores = tf.reshape(scores, [-1, beams, BLOCK])
-    else:
+    if not additive:
         scores = batch_product(tape, memory.keys, transpose_right=True)
+    elif xla:
+        scores = _fused_scores_in_chunks(memory.keys, tape, memory.scorer)
+    else:
+        scores, tape = _additive_scores(memory.keys, tape, memory.scorer)
     scores += memory.bias
 
     # A softmax over all of a slot's blocks.
@@ -100,6 +102,38 @@ def read(memory: Memory, query: tf.Tensor, additive: bool) -> Reading:
     weights /= _slot_total(weights, memory.slot)
     context = tf.math.segment_sum(batch_product(weights, memory.values), memory.slot)
     return Reading(context, weights, tape)
+
+
+def _additive_scores(
+    keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """v·tanh(key + query) as [blocks, beams, BLOCK], and the tanh."""
+    beams, depth = queries.shape[1:]
+    squashed = tf.tanh(keys[:, None] + queries[:, :, None])  # [blocks, beams, BLOCK, depth]
+    squashed = tf.reshape(squashed, [-1, beams * BLOCK, depth])
+    scores = batch_product(scorer, squashed, transpose_right=True)
+    return tf.reshape(scores, [-1, beams, BLOCK]), squashed
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _fused_scores(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
+    return _additive_scores(keys, queries, scorer)[0]
+
+
+def _fused_scores_in_chunks(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
+    """A chunk stays in the processor's cache, and has the one shape that XLA has compiled."""
+    blocks = tf.shape(keys)[0]
+
+    def add_chunk(number: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        start, end = number * _CHUNK, (number + 1) * _CHUNK
+        padding = [[0, tf.maximum(end - blocks, 0)], [0, 0], [0, 0]]
+        chunk = (tf.pad(part[start:end], padding) for part in (keys, queries, scorer))
+        return number + 1, scores.write(number, _fused_scores(*chunk))
+
+    chunks = (blocks + _CHUNK - 1) // _CHUNK
+    scores = tf.TensorArray(tf.float32, chunks, element_shape=[_CHUNK, queries.shape[1], BLOCK])
+    _, scores = tf.while_loop(lambda number, _: number < chunks, add_chunk, (0, scores))
+    return scores.concat()[:blocks]
 
 
 def read_backward(

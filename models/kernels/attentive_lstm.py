@@ -11,16 +11,19 @@ import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
 from t2t_avsd.models.kernels import attention, lstm_cell
-from t2t_avsd.models.kernels.attention import BLOCK, Memory
+from t2t_avsd.models.kernels.attention import BLOCK, Memory, Reading
 from t2t_avsd.models.kernels.products import batch_product, product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
 
 class Weights(NamedTuple):
-    """Matrices are [outputs, inputs], the faster way round for one turn's few rows."""
+    """Matrices are [outputs, inputs], the faster way round for one turn's few rows.
+
+    The word's part of the first layer's gates is not here: it needs no recurrence.
+    """
 
     query: tf.Tensor  # [sources * width, width]
-    kernels: list[tf.Tensor]  # For each layer, [4 * width, inputs + width]
+    kernels: list[tf.Tensor]  # For each layer, [4 * width, (sources * width or width) + width]
     biases: list[tf.Tensor]
 
 
@@ -29,45 +32,58 @@ class State(NamedTuple):
     cell: list[tf.Tensor]
 
 
+class Gates(NamedTuple):
+    values: tf.Tensor  # [rows, 4 * width]
+    inputs: tf.Tensor  # What they were computed from.
+
+
 class _Tape(NamedTuple):
     """What one step leaves for its gradient."""
 
     before: State
     attention_weights: tf.Tensor
     attention_tape: tf.Tensor
-    inputs: list[tf.Tensor]  # For each layer, [rows, inputs + width]
-    gates: list[tf.Tensor]
+    gates: list[Gates]
 
 
-def step(
+def attend(
     weights: Weights,
     memory: Memory,
     state: State,
-    words: tf.Tensor,
     additive: bool,
     beams: int = 1,
-    dropout_masks: Sequence[tf.Tensor] = (),
-) -> tuple[State, _Tape]:
-    """Attends with the last state, then runs the cells. `words` is [turns * beams, width]."""
-    width = words.shape[1]
+    xla: bool = False,
+) -> Reading:
+    """Eqs. 134 to 139. The context is every source's vector: [turns * beams, sources * width]."""
+    width = weights.query.shape[1]
     sources = weights.query.shape[0] // width
     query = _swap(product(state.hidden[-1], weights.query, transpose=True), beams, sources, width)
-    reading = attention.read(memory, tf.reshape(query, [-1, beams, width]), additive)
+    reading = attention.read(memory, tf.reshape(query, [-1, beams, width]), additive, xla)
     context = _swap(reading.context, sources, beams, width)
-    below = [words, tf.reshape(context, [-1, sources * width])]
+    return reading._replace(context=tf.reshape(context, [-1, sources * width]))
 
-    after = State([], [])
-    tape = _Tape(state, reading.weights, reading.tape, [], [])
-    for layer, (kernel, bias) in enumerate(zip(weights.kernels, weights.biases, strict=True)):
-        if dropout_masks:
-            below = [tf.concat(below, 1) * dropout_masks[layer]]
-        tape.inputs.append(tf.concat([*below, state.hidden[layer]], 1))
-        tape.gates.append(product(tape.inputs[-1], kernel, transpose=True) + bias)
-        hidden, cell = lstm_cell.forward(tape.gates[-1], state.cell[layer])
+
+def gates_of(
+    layer: int, weights: Weights, state: State, below: tf.Tensor, masks: Sequence[tf.Tensor] = ()
+) -> Gates:
+    """Below the first layer is the context. `masks` are each layer's dropout."""
+    inputs = tf.concat([below * masks[layer] if masks else below, state.hidden[layer]], 1)
+    values = product(inputs, weights.kernels[layer], transpose=True) + weights.biases[layer]
+    return Gates(values, inputs)
+
+
+def advance(
+    weights: Weights, state: State, first_gates: Gates, masks: Sequence[tf.Tensor] = ()
+) -> tuple[State, list[Gates]]:
+    """Eq. 140, from the first layer's gates: the next state, and every layer's gates."""
+    after, gates = State([], []), [first_gates]
+    for layer, cell in enumerate(state.cell):
+        if layer:
+            gates.append(gates_of(layer, weights, state, after.hidden[-1], masks))
+        hidden, cell = lstm_cell.forward(gates[layer].values, cell)
         after.hidden.append(hidden)
         after.cell.append(cell)
-        below = [hidden]
-    return after, tape
+    return after, gates
 
 
 def _swap(values: tf.Tensor, outer: int, inner: int, width: int) -> tf.Tensor:
@@ -80,7 +96,7 @@ def _swap(values: tf.Tensor, outer: int, inner: int, width: int) -> tf.Tensor:
 class TeacherForcing:
     """Runs the decoder over known answers. Turns are in `schedule`'s order: longest answer first.
 
-    `words` and each dropout mask have a row for every answer token, stored step by step.
+    `word_gates` and each dropout mask have a row for every answer token, stored step by step.
     """
 
     def __init__(
@@ -91,19 +107,19 @@ class TeacherForcing:
         self._dropout_masks = dropout_masks
 
     def __call__(
-        self, weights: Weights, memory: Memory, state: State, words: tf.Tensor
+        self, weights: Weights, memory: Memory, state: State, word_gates: tf.Tensor
     ) -> tf.Tensor:
         """The top layer's hidden state at every token, [tokens, width]."""
-        self._sources = weights.query.shape[0] // words.shape[1]
+        self._sources = weights.query.shape[0] // weights.query.shape[1]
         # The blocks of the turns that are still running come first.
         self._blocks = tf.searchsorted(memory.slot, self._schedule.sizes * self._sources)
-        differentiable = (weights, (memory.values, memory.keys, memory.scorer), state, words)
+        differentiable = (weights, (memory.values, memory.keys, memory.scorer), state, word_gates)
 
         @gradients.custom
         def run(*flat: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-            weights, parts, state, words = tf.nest.pack_sequence_as(differentiable, flat)
+            weights, parts, state, word_gates = tf.nest.pack_sequence_as(differentiable, flat)
             whole_memory = Memory._make((*parts, memory.bias, memory.slot))
-            outputs, tapes = self._forward(weights, whole_memory, state, words)
+            outputs, tapes = self._forward(weights, whole_memory, state, word_gates)
 
             def gradient(d_outputs: tf.Tensor) -> list[tf.Tensor]:
                 return tf.nest.flatten(self._backward(weights, whole_memory, tapes, d_outputs))
@@ -116,20 +132,18 @@ class TeacherForcing:
         return [self._schedule.at(time, size, mask) for mask in self._dropout_masks]
 
     def _forward(
-        self, weights: Weights, memory: Memory, state: State, words: tf.Tensor
+        self, weights: Weights, memory: Memory, state: State, word_gates: tf.Tensor
     ) -> tuple[tf.Tensor, _Tape]:
         """The outputs, and a tape whose every part is a TensorArray over the steps."""
 
         def one_step(time: tf.Tensor, size: tf.Tensor, state: State) -> Any:
-            state, tape = step(
-                weights,
-                memory.first(self._blocks[time]),
-                tf.nest.map_structure(lambda part: part[:size], state),
-                self._schedule.at(time, size, words),
-                self._additive,
-                dropout_masks=self._masks_at(time, size),
-            )
-            return state, (state.hidden[-1], tape)
+            state = tf.nest.map_structure(lambda part: part[:size], state)
+            masks = self._masks_at(time, size)
+            reading = attend(weights, memory.first(self._blocks[time]), state, self._additive)
+            values, inputs = gates_of(0, weights, state, reading.context, masks)
+            first_gates = Gates(values + self._schedule.at(time, size, word_gates), inputs)
+            after, gates = advance(weights, state, first_gates, masks)
+            return after, (after.hidden[-1], _Tape(state, reading.weights, reading.tape, gates))
 
         _, (outputs, tapes) = self._schedule.scan(one_step, state)
         return outputs.concat(), tapes
@@ -150,7 +164,7 @@ class TeacherForcing:
             d_above, d_gates = self._schedule.at(time, size, d_outputs), [None] * layers
             for layer in reversed(range(layers)):
                 d_gates[layer], d_cell[layer] = lstm_cell.backward(
-                    tape.gates[layer],
+                    tape.gates[layer].values,
                     tape.before.cell[layer],
                     d_hidden[layer] + d_above,
                     d_cell[layer],
@@ -159,7 +173,7 @@ class TeacherForcing:
                 d_above, d_hidden[layer] = d_inputs[:, :-width], d_inputs[:, -width:]
                 if masks:
                     d_above *= masks[layer]
-            d_words, d_context = d_above[:, :width], tf.reshape(d_above[:, width:], [-1, 1, width])
+            d_context = tf.reshape(d_above, [-1, 1, width])
 
             blocks = self._blocks[time]
             d_query, d_step_keys, d_step_scorer = attention.read_backward(
@@ -176,24 +190,22 @@ class TeacherForcing:
                 d_step_keys + grow(d_keys, blocks, zero_keys),
                 d_step_scorer + grow(d_scorer, blocks, zero_scorer),
             )
-            return carry, (d_gates, d_query, d_context, d_words)
+            return carry, (d_gates, d_query, d_context)
 
         no_rows = State([zeros[:0]] * layers, [zeros[:0]] * layers)
         carry = (no_rows, zero_keys[:0], zero_scorer[:0])
         (d_state, d_keys, d_scorer), records = self._schedule.scan(one_step, carry, reverse=True)
-        d_gates, d_query, d_context, d_words = tf.nest.map_structure(
-            lambda array: array.concat(), records
-        )
+        d_gates, d_query, d_context = tf.nest.map_structure(lambda array: array.concat(), records)
         d_weights = Weights(
             sum_of_outer_products(d_query, tapes.before.hidden[-1].concat(), weights.query.dtype),
             [
-                sum_of_outer_products(upstream, inputs.concat(), weights.query.dtype)
-                for inputs, upstream in zip(tapes.inputs, d_gates, strict=True)
+                sum_of_outer_products(upstream, gates.inputs.concat(), weights.query.dtype)
+                for gates, upstream in zip(tapes.gates, d_gates, strict=True)
             ],
             [tf.reduce_sum(upstream, 0) for upstream in d_gates],
         )
         d_values = self._values_gradient(memory, tapes.attention_weights.concat(), d_context)
-        return d_weights, (d_values, d_keys, d_scorer), d_state, d_words
+        return d_weights, (d_values, d_keys, d_scorer), d_state, d_gates[0]
 
     def _values_gradient(
         self, memory: Memory, attention_weights: tf.Tensor, d_context: tf.Tensor

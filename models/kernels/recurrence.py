@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.model import Kernel
+from t2t_avsd.modeling.model import Kernels
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels import lstm_cell
 from t2t_avsd.models.kernels.products import product, sum_of_outer_products
@@ -22,10 +22,10 @@ class Recurrence(NamedTuple):
 
 
 def run_lstm(
-    lstm: keras.layers.LSTM, inputs: Sequences, kernel: Kernel, dtype: tf.DType
+    lstm: keras.layers.LSTM, inputs: Sequences, kernels: Kernels, dtype: tf.DType
 ) -> Recurrence:
     """Runs `lstm` from a zero state over rows that are not empty."""
-    if kernel == "keras":
+    if kernels == "gpu":
         return keras_lstm(lstm, inputs)
     if gradients.are_attached():
         return ragged_lstm(lstm, inputs, dtype)

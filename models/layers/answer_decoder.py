@@ -1,6 +1,7 @@
 """Section 3.5: an LSTM that attends over several memories (Eqs. 133 to 140)."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -8,11 +9,25 @@ import tensorflow as tf
 
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels import attentive_lstm
 from t2t_avsd.models.kernels.attention import Memory
-from t2t_avsd.models.kernels.attentive_lstm import State, TeacherForcing, Weights
+from t2t_avsd.models.kernels.attentive_lstm import (
+    Gates,
+    State,
+    TeacherForcing,
+    Weights,
+    advance,
+    attend,
+    gates_of,
+)
 from t2t_avsd.models.kernels.schedule import Schedule
 from t2t_avsd.models.layers.base import Layer, Linear, dropout_mask
+
+
+class DecodingState(NamedTuple):
+    """Most of a step needs no word, so it is done ahead, while the search chooses that word."""
+
+    cells: State
+    gates: tf.Tensor  # [rows, 4 * width]: the first layer's next gates, less the word's part.
 
 
 class AnswerDecoder(Layer):
@@ -35,13 +50,15 @@ class AnswerDecoder(Layer):
         super().__init__(name, compute)
         self.sources, self.width = tuple(sources), width
         self.dropout, self.additive = dropout, additive
+        self.xla = compute.kernels == "cpu"
         self.query = self.add_matrix("query", (len(sources) * width, width))
         if additive:
             self.keys = [Linear(width, width, f"{name}_{s}_keys", compute, False) for s in sources]
             self.scorers = self.add_float32("scorers", (len(sources), width), "glorot_uniform")
 
-        # The first cell reads the last word and each source's context, in that order.
-        self.input_widths = [(1 + len(sources)) * width] + [width] * (layers - 1)
+        # The first cell reads the last word, and each source's context.
+        self.words = Linear(width, 4 * width, f"{name}_words", compute, use_bias=False)
+        self.input_widths = [len(sources) * width] + [width] * (layers - 1)
         open_forget_gate = keras.initializers.Constant(np.repeat([0.0, 1.0, 0.0, 0.0], width))
         self.kernels = [
             self.add_matrix(f"kernel_{layer}", (4 * width, inputs + width))
@@ -61,8 +78,9 @@ class AnswerDecoder(Layer):
     ) -> Sequences:
         """The state h_n after each of an answer's `words`, which begin with the start token."""
         schedule = Schedule.of(words)
-        masks = []
+        embedded, masks = take(words.values, schedule.items), []
         if seed is not None and self.dropout:
+            embedded *= dropout_mask(tf.shape(embedded), self.dropout, seed, self.words.name)
             for layer, inputs in enumerate(self.input_widths):
                 shape = [tf.size(schedule.items), inputs]
                 masks.append(dropout_mask(shape, self.dropout, seed, f"{self.name}_{layer}"))
@@ -70,7 +88,7 @@ class AnswerDecoder(Layer):
             self._weights(),
             self.remember({name: rows.select(schedule.order) for name, rows in sources.items()}),
             tf.nest.map_structure(lambda part: take(part, schedule.order), state),
-            take(words.values, schedule.items),
+            self.words(embedded),
         )
         return Sequences(hidden, schedule.positions, words.lengths)
 
@@ -85,15 +103,24 @@ class AnswerDecoder(Layer):
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return memory.keep_slots(tf.reshape(tf.stack([keep] * len(self.sources), 1), [-1]))
 
+    def start(
+        self, memory: Memory, cells: State, beams: int = 1, xla: bool = False
+    ) -> DecodingState:
+        weights = self._weights()
+        context = attend(weights, memory, cells, self.additive, beams, xla).context
+        return DecodingState(cells, gates_of(0, weights, cells, context).values)
+
     def step(
-        self, words: tf.Tensor, memory: Memory, state: State, beams: int
-    ) -> tuple[State, dict[str, tf.Tensor]]:
+        self, words: tf.Tensor, memory: Memory, before: DecodingState, beams: int
+    ) -> tuple[DecodingState, dict[str, tf.Tensor]]:
         """The state after `words` [turns * beams, width], and each source's attention weights."""
-        state, tape = attentive_lstm.step(
-            self._weights(), memory, state, words, self.additive, beams
-        )
-        by_slot = memory.by_slot(tape.attention_weights)
-        return state, {name: by_slot[i :: len(self.sources)] for i, name in enumerate(self.sources)}
+        weights = self._weights()
+        cells, _ = advance(weights, before.cells, Gates(before.gates + self.words(words), None))
+        is_lone_turn = words.shape[0] == beams
+        after = self.start(memory, cells, beams, xla=self.xla and not is_lone_turn)
+        # A graph drops these unless its caller wants them.
+        looked = memory.by_slot(attend(weights, memory, before.cells, self.additive, beams).weights)
+        return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
 
     def _weights(self) -> Weights:
         return Weights(

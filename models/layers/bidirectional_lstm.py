@@ -30,7 +30,7 @@ class LSTMStack(Layer):
     ) -> None:
         super().__init__(name, compute)
         self.dropout = dropout
-        self.kernel = compute.recurrence
+        self.kernels = compute.kernels
         self.lstms = []
         for layer in range(layers):
             lstm = keras.layers.LSTM(
@@ -52,7 +52,7 @@ class LSTMStack(Layer):
             if seed is not None and self.dropout:
                 mask = dropout_mask(tf.shape(inputs.values), self.dropout, seed, lstm.name)
                 inputs = inputs.with_values(inputs.values * mask)
-            results.append(run_lstm(lstm, inputs, self.kernel, dtype))
+            results.append(run_lstm(lstm, inputs, self.kernels, dtype))
             inputs = results[-1].hidden
         return results
 

@@ -19,8 +19,16 @@ INTERRUPTED = 130  # The shell's status for SIGINT.
 class Command:
     """A command's own flags. Define them with `flag_values=command.flags`, or the methods here."""
 
-    def __init__(self, doc: str | None, *, uses_registry: bool = True, arguments: str = "") -> None:
-        """`arguments` names the positional arguments, for a command that takes some."""
+    def __init__(
+        self,
+        doc: str | None,
+        *,
+        uses_registry: bool = True,
+        answers: bool = False,
+        arguments: str = "",
+    ) -> None:
+        """`answers` tunes TensorFlow for that. `arguments` names any positional arguments."""
+        self._answers = answers
         self.flags = flags.FlagValues()
         self.flags.set_gnu_getopt()
         self.arguments: list[str] = []
@@ -46,7 +54,7 @@ class Command:
         try:
             self._parse(sys.argv)
             if self._uses_registry:
-                runtime.start_tensorflow()
+                runtime.start_tensorflow(for_answering=self._answers)
             if self._uses_registry and self._usr_dir.value:
                 registry.import_usr_dir(Path(self._usr_dir.value))
             if self._uses_registry and self._registry_help.value:

@@ -18,7 +18,7 @@ from t2t_avsd.errors import UserError
 if TYPE_CHECKING:
     from t2t_avsd.chat import Chat
 
-command = Command(__doc__)
+command = Command(__doc__, answers=True)
 RUN = RunFlags(command)
 TO_FILE = command.string("decode_to_file", None, "Where to write the answers.")
 USE_TEST_SET = command.boolean(

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from t2t_avsd import runtime
 from t2t_avsd.data.batching import Batch, Turns, batch_spec, collate, group, is_decoded
 from t2t_avsd.data.dialogue import Dialogue, Example
 from t2t_avsd.decoding.beam_search import BeamSearch
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.modeling.model import Model, Video
 from t2t_avsd.threads import map_ahead
-
-_BATCHES_AT_ONCE = 2  # One batch's small ops fill the gaps in another's.
 
 
 class Beam(NamedTuple):
@@ -49,7 +48,8 @@ class Answerer:
     ) -> Iterator[tuple[Dialogue, list[list[Beam]]]]:
         """Each dialogue in order, with the beams of each of its target turns, best first."""
         batches = group(examples, _cost, self.hparams.batch_size)
-        for answered in map_ahead(self._answer_examples, batches, _BATCHES_AT_ONCE):
+        threads = max(runtime.concurrent_calls(), 2)  # One batch fills the gaps in another.
+        for answered in map_ahead(self._answer_examples, batches, threads):
             yield from answered
 
     def _answer_batch(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:

@@ -26,9 +26,10 @@ class Hypotheses(NamedTuple):
 class _Beams(NamedTuple):
     """Every part has a row for each beam of each turn."""
 
-    ids: tf.Tensor  # [rows, 1 + steps so far], from the start token
+    ids: tf.Tensor  # [rows, max_length]
+    last: tf.Tensor  # [rows]: the id that the next step reads.
     log_prob: tf.Tensor  # [rows, 1]
-    length: tf.Tensor  # [rows, 1]: tokens, <eos> included
+    length: tf.Tensor  # [rows, 1]: tokens, <eos> included.
     finished: tf.Tensor  # [rows, 1]
     state: Any
 
@@ -48,66 +49,80 @@ class BeamSearch:
 
     def __call__(self, memory: Any, state: Any) -> Hypotheses:
         """`state`'s tensors are [turns, ...]."""
-        size, max_length = self.hparams.beam_size, self.hparams.max_length
         turns = tf.shape(tf.nest.flatten(state)[0])[0]
+        found = tf.cond(
+            turns == 1,
+            lambda: self._search_one(memory, state),
+            lambda: self._search_many(memory, state, turns),
+        )
+        size = self.hparams.beam_size
+        return Hypotheses(
+            tf.reshape(found.ids, [-1, size, self.hparams.max_length]),
+            tf.reshape(found.scores, [-1, size]),
+        )
+
+    def _search_one(self, memory: Any, state: Any) -> Hypotheses:
+        """A lone turn's time goes to launching ops, and with fixed shapes many fold away."""
+
+        def extend(time: tf.Tensor, beams: _Beams, _going: tf.Tensor) -> Any:
+            extended = self._extend(time, beams, memory)
+            return tf.nest.map_structure(tf.ensure_shape, extended, shapes)
+
+        start = tf.constant(0), self._start(state, 1), tf.constant([True])
+        shapes = tf.nest.map_structure(lambda tensor: tensor.shape, start)
+        _, beams, _ = tf.while_loop(lambda *loop: tf.reshape(loop[2], []), extend, start)
+        return self._hypotheses(beams)
+
+    def _search_many(self, memory: Any, state: Any, turns: tf.Tensor) -> Hypotheses:
+        """Drops the finished turns from time to time."""
+
+        def run_and_repack(
+            time: tf.Tensor, beams: _Beams, row: tf.Tensor, memory: Any, found: Hypotheses
+        ) -> Any:
+            time, beams, going = _while(
+                lambda *loop: tf.reduce_mean(tf.cast(loop[2], tf.float32)) > _REPACK_BELOW,
+                lambda time, beams, _: self._extend(time, beams, memory),
+                (time, beams, tf.ones([tf.size(row) // size], tf.bool)),
+            )
+            found = tf.nest.map_structure(
+                lambda old, new: tf.tensor_scatter_nd_update(old, row[:, None], new),
+                found,
+                self._hypotheses(beams),
+            )
+            kept = tf.where(tf.reshape(tf.stack([going] * size, 1), [-1]))[:, 0]
+            return time, *_rows((beams, row), kept), self.keep_turns(memory, going), found
+
+        size, beams = self.hparams.beam_size, self._start(state, turns)
+        start = tf.constant(0), beams, tf.range(turns * size), memory, self._hypotheses(beams)
+        return _while(lambda *loop: tf.size(loop[2]) > 0, run_and_repack, start)[-1]
+
+    def _start(self, state: Any, turns: tf.Tensor | int) -> _Beams:
+        size = self.hparams.beam_size
         row = tf.range(turns * size)
         is_copy = (row % size > 0)[:, None]  # Beams start alike, so only the first one counts.
-        beams = _Beams(
-            ids=tf.fill([turns * size, 1], self.eos_id),
+        return _Beams(
+            ids=tf.fill([turns * size, self.hparams.max_length], self.eos_id),
+            last=tf.fill([turns * size], self.eos_id),
             log_prob=tf.where(is_copy, -np.inf, 0.0),
             length=tf.zeros([turns * size, 1]),
             finished=is_copy,
             state=_rows(state, row // size),
         )
 
-        def run_and_repack(row: tf.Tensor, memory: Any, beams: _Beams, found: Hypotheses) -> Any:
-            enough = _REPACK_BELOW * tf.cast(tf.size(row) // size, tf.float32)
-            [beams] = _while(
-                lambda beams: tf.reduce_sum(tf.cast(self._going(beams), tf.float32)) > enough,
-                lambda beams: [self._extend(memory, beams)],
-                [beams],
-            )
-            padding = [[0, 0], [0, 1 + max_length - tf.shape(beams.ids)[1]]]
-            latest = Hypotheses(
-                tf.pad(beams.ids[:, 1:], padding, constant_values=self.eos_id),
-                self._score(beams.log_prob, beams.length),
-            )
-            found = tf.nest.map_structure(
-                lambda old, new: tf.tensor_scatter_nd_update(old, row[:, None], new), found, latest
-            )
-            going = self._going(beams)
-            kept = tf.where(tf.reshape(tf.stack([going] * size, 1), [-1]))[:, 0]
-            return tf.gather(row, kept), self.keep_turns(memory, going), _rows(beams, kept), found
-
-        found = Hypotheses(tf.zeros([turns * size, max_length], tf.int32), beams.log_prob)
-        *_, found = _while(
-            lambda row, *_: tf.size(row) > 0, run_and_repack, (row, memory, beams, found)
-        )
-        return Hypotheses(
-            tf.reshape(found.ids, [-1, size, max_length]), tf.reshape(found.scores, [-1, size])
-        )
-
-    def _going(self, beams: _Beams) -> tf.Tensor:
-        """[turns]: whether a turn needs another step."""
-        finished = tf.reduce_all(tf.reshape(beams.finished, [-1, self.hparams.beam_size]), 1)
-        return ~finished & (tf.shape(beams.ids)[1] <= self.hparams.max_length)
-
-    def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        return log_prob / ((5 + length) / 6) ** self.hparams.alpha
-
-    def _extend(self, memory: Any, beams: _Beams) -> _Beams:
-        size = self.hparams.beam_size
-        log_probs, state, *_ = self.step(
-            memory, beams.state, tf.reshape(beams.ids[:, -1], [-1, size])
-        )
+    def _extend(
+        self, time: tf.Tensor, beams: _Beams, memory: Any
+    ) -> tuple[tf.Tensor, _Beams, tf.Tensor]:
+        """The next time and its beams, and whether each turn [turns] needs another step."""
+        size, max_length = self.hparams.beam_size, self.hparams.max_length
+        log_probs, state, *_ = self.step(memory, beams.state, tf.reshape(beams.last, [-1, size]))
 
         # Each beam's best few words, [rows, options]: `size` of them, even if some are barred.
         options = min(size + len(self.never_decoded) + 1, log_probs.shape[1])
         gains, words = _top_k(log_probs, options)
-        barred = np.zeros([2, log_probs.shape[1]], np.float32)
-        barred[:, self.never_decoded] = barred[0, self.eos_id] = -np.inf
-        may_end = tf.cast(tf.shape(beams.ids)[1] > self.hparams.min_length, tf.int32)
-        gains += tf.gather(tf.gather(barred, may_end), words)
+        barred = (words == self.eos_id) & (time < self.hparams.min_length)
+        for word in self.never_decoded:
+            barred |= words == word
+        gains = tf.where(barred, -np.inf, gains)
         # A finished beam has one option: to stay as it is.
         gains = tf.where(beams.finished, [0.0] + [-np.inf] * (options - 1), gains)
         words = tf.where(beams.finished, self.eos_id, words)
@@ -119,8 +134,16 @@ class BeamSearch:
         chosen = tf.reshape(first + tf.math.top_k(scores, size).indices, [-1])
         word, log_prob = (tf.gather(tf.reshape(x, [-1, 1]), chosen) for x in (words, log_prob))
         ids, length, state = _rows((beams.ids, length, state), chosen // options)
+        ids = tf.where(tf.range(max_length) == time, word, ids)
         finished = (word == self.eos_id) | tf.math.is_inf(log_prob)
-        return _Beams(tf.concat([ids, word], 1), log_prob, length, finished, state)
+        going = ~tf.reduce_all(tf.reshape(finished, [-1, size]), 1) & (time + 1 < max_length)
+        return time + 1, _Beams(ids, word[:, 0], log_prob, length, finished, state), going
+
+    def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+        return log_prob / ((5 + length) / 6) ** self.hparams.alpha
+
+    def _hypotheses(self, beams: _Beams) -> Hypotheses:
+        return Hypotheses(beams.ids, self._score(beams.log_prob, beams.length))
 
 
 def _top_k(values: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -142,10 +165,9 @@ def _rows(tensors: Any, rows: tf.Tensor) -> Any:
 
 
 def _while(condition: Callable[..., tf.Tensor], body: Callable[..., Any], start: Any) -> Any:
-    """A loop whose tensors may lose rows, and whose ids may grow."""
+    """A loop whose tensors may lose rows."""
 
     def shape(tensor: tf.Tensor) -> tf.TensorShape:
-        grows = tensor.dtype == tf.int32
-        return tf.TensorShape([None, *(None if grows else n for n in tensor.shape[1:])])
+        return tf.TensorShape([None, *tensor.shape[1:]] if tensor.shape.rank else [])
 
     return tf.while_loop(condition, body, start, tf.nest.map_structure(shape, start))

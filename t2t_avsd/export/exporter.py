@@ -43,7 +43,7 @@ def export(
         if not overwrite:
             raise UserError(f"{export_dir} holds an export. Give a new folder, or --overwrite.")
 
-    answerer = run.answerer(hparams, checkpoint, Compute(hparams.precision))  # Never cuDNN.
+    answerer = run.answerer(hparams, checkpoint, Compute(hparams.precision, "portable"))
     root = tf.Module()
     root.weights = [weight.value for weight in answerer.model.weights]
     root.vocabulary = run.vocabulary

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from t2t_avsd import registry
+from t2t_avsd import registry, runtime
 from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor, Picture
 from t2t_avsd.extractors.fingerprint import fingerprint
+from t2t_avsd.threads import map_ahead
 
 WINDOW = 16  # Pictures behind one row of features.
 STRIDE = 4  # Pictures from one window to the next.
@@ -73,7 +74,8 @@ class I3dRgb(Extractor):
         return {recipe: cls(network.features, recipe, weights) for recipe in RECIPES}
 
     def extract(self, pictures: Iterable[Picture]) -> Frames:
-        return np.concatenate([self.encode(window) for window in windows(pictures)])
+        rows = map_ahead(self.encode, windows(pictures), runtime.concurrent_calls())
+        return np.concatenate(list(rows))
 
     def encode(self, window: list[Picture]) -> Frames:
         """One window's row, [1, 2048]."""

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from t2t_avsd import registry
+from t2t_avsd import registry, runtime
 from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor, Picture
+from t2t_avsd.threads import map_ahead
 
 _BATCH = 8
 _EXTRA_MODULES = ("huggingface_hub", "keras_hub", "safetensors")
@@ -59,4 +60,5 @@ class ImageEncoder(Extractor):
     def extract(self, pictures: Iterable[Picture]) -> Frames:
         remaining = iter(pictures)
         batches = iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
-        return np.concatenate([self._network.features(np.stack(batch)) for batch in batches])
+        rows = map_ahead(self._network.features, map(np.stack, batches), runtime.concurrent_calls())
+        return np.concatenate(list(rows))

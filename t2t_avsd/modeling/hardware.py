@@ -9,14 +9,14 @@ from t2t_avsd.modeling.model import Compute
 
 def inference_compute(precision: str) -> Compute:
     """In bfloat16 the matrices are stored so, and nothing is cast at each answer."""
-    return Compute(precision, "keras" if tf.config.get_visible_devices("GPU") else "portable")
+    return Compute(precision, "gpu" if tf.config.get_visible_devices("GPU") else "cpu")
 
 
 def training_compute(precision: str, on_gpu: bool) -> Compute:
     if precision == "auto":
         precision = "bfloat16" if _gains_by_bfloat16(on_gpu) else "float32"
     policy = precision if precision == "float32" else f"mixed_{precision}"
-    return Compute(policy, "keras" if on_gpu else "portable")
+    return Compute(policy, "gpu" if on_gpu else "cpu")
 
 
 def _gains_by_bfloat16(on_gpu: bool) -> bool:

@@ -15,14 +15,15 @@ from t2t_avsd.modeling import gradients
 from t2t_avsd.modeling.hparams import HParams
 from t2t_avsd.text.vocabulary import Vocabulary
 
-Kernel = Literal["portable", "keras"]
+# "gpu" runs recurrences in Keras, and so on cuDNN. "cpu" is "portable" with some help from XLA.
+Kernels = Literal["cpu", "gpu", "portable"]
 
 
 class Compute(NamedTuple):
     """How a model does its arithmetic. No choice here changes its weights' names or meaning."""
 
     policy: str = "float32"  # A Keras dtype policy.
-    recurrence: Kernel = "portable"  # "keras" is for GPUs, where it runs on cuDNN.
+    kernels: Kernels = "cpu"
 
 
 class Video(NamedTuple):

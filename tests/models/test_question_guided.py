@@ -34,9 +34,10 @@ def step_through(model, batch, answers):
         batch
     )
     state, steps = encoded.state, []
+    step = tf.function(model.step, autograph=False)
     for time in range(max(map(len, answers))):
         previous = [[[0, *ids][min(time, len(ids))]] for ids in answers]
-        steps.append(model.step(encoded.memory, state, tf.constant(previous)))
+        steps.append(step(encoded.memory, state, tf.constant(previous)))
         state = steps[-1].state
     attention = {
         name: np.concatenate([s.attention[name] for s in steps], 1) for name in steps[0][2]
@@ -45,11 +46,16 @@ def step_through(model, batch, answers):
 
 
 @pytest.mark.parametrize(
-    ("variant", "recurrence"),
-    [*((variant, "portable") for variant in VARIANTS), ("", "keras"), ("num_layers=2", "keras")],
+    ("variant", "kernels"),
+    [
+        *((variant, "cpu") for variant in VARIANTS),
+        ("", "portable"),
+        ("", "gpu"),
+        ("num_layers=2", "gpu"),
+    ],
 )
-def test_a_batch_of_dialogues_gives_the_papers_equations(variant, recurrence):
-    model, sample = small_model(variant, Compute(recurrence=recurrence)), examples()
+def test_a_batch_of_dialogues_gives_the_papers_equations(variant, kernels):
+    model, sample = small_model(variant, Compute(kernels=kernels)), examples()
     expected = list(paper(model).turns(sample, "rgb"))
     batch = collate(sample, is_trained)
 
@@ -68,16 +74,16 @@ def test_a_batch_of_dialogues_gives_the_papers_equations(variant, recurrence):
 
 
 @pytest.mark.parametrize(
-    ("variant", "recurrence"),
+    ("variant", "kernels"),
     [
-        ("", "portable"),
-        ("attention=luong,num_layers=2,gating=before_summary", "portable"),
-        ("use_history=false,token_summaries=false", "portable"),
-        ("", "keras"),
+        ("", "cpu"),
+        ("attention=luong,num_layers=2,gating=before_summary", "cpu"),
+        ("use_history=false,token_summaries=false", "cpu"),
+        ("", "gpu"),
     ],
 )
-def test_each_weights_gradient_is_the_slope_of_the_papers_loss(variant, recurrence):
-    model, sample = small_model(variant, Compute(recurrence=recurrence)), examples(turns=(3, 1, 2))
+def test_each_weights_gradient_is_the_slope_of_the_papers_loss(variant, kernels):
+    model, sample = small_model(variant, Compute(kernels=kernels)), examples(turns=(3, 1, 2))
     _, gradients = loss_and_gradients(model)(collate(sample, is_trained))
     weights, rng, nudge = paper(model).w, np.random.default_rng(0), 1e-6
     for name, weight in weights.items():
@@ -118,9 +124,9 @@ def test_mixed_precision_is_close_to_float32(policy):
         assert gradient.dtype == tf.float32 and error < 0.1 * np.linalg.norm(true_gradients[name])
 
 
-@pytest.mark.parametrize("recurrence", ["portable", "keras"])
-def test_an_empty_history_and_one_frame_give_finite_gradients(recurrence):
-    model = small_model(compute=Compute(recurrence=recurrence))
+@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+def test_an_empty_history_and_one_frame_give_finite_gradients(kernels):
+    model = small_model(compute=Compute(kernels=kernels))
     compute = loss_and_gradients(model, [1, 2])
     for frames in (1, 0):
         loss, gradients = compute(collate(examples(turns=[1], frames=[frames]), is_trained))
