@@ -5,13 +5,15 @@ from pathlib import Path
 
 from t2t_avsd import registry
 from t2t_avsd.data.dialogue import Frames, Stream
-from t2t_avsd.data.problem import Problem
+from t2t_avsd.data.problem import Problem, Sample
 from t2t_avsd.data.source import Source
 from t2t_avsd.problems.toy.clips import clip
 from t2t_avsd.problems.toy.dialogues import dialogue
+from t2t_avsd.text.tokenizer import detokenize
 
 SIZES = {"train": 2000, "validation": 150, "test": 150}
 STREAMS = ("appearance", "motion")  # Each is named after its extractor.
+SAMPLES, SAMPLE_SIDE, SAMPLE_RATE = 3, 384, 24.0
 
 
 def video_ids(split: str) -> list[str]:
@@ -40,3 +42,15 @@ class Toy(Problem):
             streams=[Stream(name, e.width, e.rate, name) for name, e in extractors.items()],
             frames=frames,
         )
+
+    @classmethod
+    def samples(cls) -> list[Sample]:
+        return [
+            Sample(
+                f"Shapes {number}",
+                functools.partial(clip(video).pictures, SAMPLE_SIDE, SAMPLE_RATE),
+                SAMPLE_RATE,
+                [detokenize(turn.question) for turn in dialogue(video).turns],
+            )
+            for number, video in enumerate(video_ids("test")[:SAMPLES], 1)
+        ]

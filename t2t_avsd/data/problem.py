@@ -4,8 +4,8 @@ import abc
 import functools
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,11 +15,22 @@ from tqdm import tqdm
 from t2t_avsd.data import records, statistics
 from t2t_avsd.data.source import Selection, Source, read_folder
 from t2t_avsd.errors import UserError
+from t2t_avsd.extractors.extractor import Picture
 
 DIALOGUES_PER_SHARD = 256
 
 Records = Iterator[tuple[int, dict[str, Any]]]
 SplitFiles = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A clip that the web page offers, with questions to ask in turn."""
+
+    name: str
+    pictures: Callable[[], Iterable[Picture]]
+    rate: float  # Pictures a second.
+    questions: Sequence[str]
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -53,6 +64,11 @@ class Problem(tfds.core.ShardBasedBuilder):
     @abc.abstractmethod
     def source(self, tmp_dir: Path | None) -> Source:
         """`tmp_dir` is datagen's --tmp_dir, or `tfds build`'s --manual_dir."""
+
+    @classmethod
+    def samples(cls) -> Sequence[Sample]:
+        """What the web page offers with a model that was trained on this problem."""
+        return ()
 
     def check_built_from(self, tmp_dir: Path | None, metadata: Mapping[str, Any]) -> None:
         """Refuses a built dataset unless building it now would give the same one."""

@@ -1,0 +1,73 @@
+"""Reads request bodies within a limit, and writes JSON replies."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Mapping
+
+import pydantic_core
+from fastapi import HTTPException, Request, Response
+
+
+def busy(what: str) -> HTTPException:
+    return HTTPException(503, f"The server is busy with {what}. Try again.", {"Retry-After": "1"})
+
+
+class Capacity:
+    """A quantity that requests hold for a while. For use on the event loop alone."""
+
+    def __init__(self, size: int, what: str) -> None:
+        self._free, self._what = size, what
+
+    @contextlib.contextmanager
+    def hold(self, amount: int) -> Iterator[None]:
+        if amount > self._free:
+            raise busy(self._what)
+        self._free -= amount
+        try:
+            yield
+        finally:
+            self._free += amount
+
+
+class Body:
+    """Refused at once if it declares too many bytes, and otherwise as soon as they have come."""
+
+    def __init__(self, request: Request, limit: int, silence_seconds: float) -> None:
+        self._request, self._limit, self._silence_seconds = request, limit, silence_seconds
+        declared = request.headers.get("content-length")
+        is_chunked = declared is None or "transfer-encoding" in request.headers
+        self.most_bytes = limit if is_chunked else int(declared or 0)
+        self._check(self.most_bytes)
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        stream, size = self._request.stream(), 0
+        while True:
+            try:
+                async with asyncio.timeout(self._silence_seconds):
+                    chunk = await anext(stream, None)
+            except TimeoutError:
+                message = f"No more of the body came for {self._silence_seconds:g} s."
+                raise HTTPException(408, message, {"Connection": "close"}) from None
+            if chunk is None:
+                return
+            size += len(chunk)
+            self._check(size)
+            yield chunk
+
+    async def read(self) -> bytes:
+        return b"".join([chunk async for chunk in self.chunks()])
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise HTTPException(413, f"The body is over the limit of {self._limit:,} bytes.")
+
+
+def json_response(
+    content: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(pydantic_core.to_json(content), status, headers, "application/json")
+
+
+def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Every error has TensorFlow Serving's shape."""
+    return json_response({"error": message}, status, headers)

@@ -1,0 +1,76 @@
+import asyncio
+import math
+import threading
+
+import pytest
+from fastapi import HTTPException
+
+from t2t_avsd.chat import Answer, Query
+from t2t_avsd.errors import UserError
+from t2t_avsd.serving.batcher import BATCHES_AT_ONCE, Batcher
+from t2t_avsd.serving.limits import ServerLimits
+
+
+class Echo:
+    """A model that repeats each question, once it is let go."""
+
+    def __init__(self):
+        self.batches = []
+        self.started, self.go = threading.Semaphore(0), threading.Event()
+
+    def __call__(self, queries):
+        questions = [query.question for query in queries]
+        self.batches.append(questions)
+        self.started.release()
+        assert self.go.wait(60)
+        if "crash" in questions:
+            raise RuntimeError("crash")
+        score = math.nan if "overflow" in questions else 0.0
+        return [Answer(question, score, [], None) for question in questions]
+
+
+def behind_busy_workers(requests, **limits):
+    """The model's batches, and each request's answers or error."""
+    model = Echo()
+    batcher = Batcher(model, ServerLimits(**limits))
+
+    async def ask(*questions):
+        return [a.tokens for a in await batcher.answer([Query({}, text) for text in questions])]
+
+    async def scenario():
+        first = []
+        for _ in range(BATCHES_AT_ONCE):
+            first.append(asyncio.create_task(ask("alone")))
+            await asyncio.sleep(0)
+            # The loop is blocked here, so no timer and no later request can start this batch.
+            assert model.started.acquire(timeout=60)
+        later = [asyncio.create_task(ask(*request)) for request in requests]
+        await asyncio.sleep(0)
+        model.go.set()
+        await asyncio.gather(*first)
+        return await asyncio.gather(*later, return_exceptions=True)
+
+    results = asyncio.run(scenario())
+    batcher.close()
+    return model.batches, results
+
+
+def test_a_lone_request_starts_at_once_and_those_that_wait_share_a_batch():
+    requests = [["a"], ["b", "c"], ["d"]]
+    batches, results = behind_busy_workers(requests)
+    assert batches == [["alone"]] * BATCHES_AT_ONCE + [["a", "b", "c", "d"]]
+    assert results == requests
+
+
+@pytest.mark.parametrize("bad, error", [("crash", RuntimeError), ("overflow", UserError)])
+def test_a_bad_request_fails_alone(bad, error):
+    batches, results = behind_busy_workers([["a"], [bad], ["b"]])
+    assert ["a", bad, "b"] in batches
+    assert results[::2] == [["a"], ["b"]]
+    assert isinstance(results[1], error)
+
+
+def test_a_full_queue_refuses():
+    _, results = behind_busy_workers([["a"], ["b"]], waiting_questions=BATCHES_AT_ONCE + 1)
+    assert results[0] == ["a"]
+    assert isinstance(results[1], HTTPException) and results[1].status_code == 503
