@@ -4,26 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from t2t_avsd import registry
-from t2t_avsd.modeling.hparams import HParams
+from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 
 
 @dataclass(frozen=True)
-class QuestionGuidedHParams(HParams):
+class QuestionGuidedHParams(EncoderDecoderHParams):
     """Every variant that the paper tried. The defaults are the one that it chose."""
 
-    hidden_size: int = 256  # Embeddings, frames, the decoder, and both halves of a BiLSTM.
-    num_layers: int = 1
-    use_history: bool = True
     token_summaries: bool = True  # TokSumm. Without it, one summary serves the whole question.
     similarity: Literal["trilinear", "dot"] = "trilinear"
     gating: Literal["after_summary", "before_summary", "none"] = "after_summary"
     attention: Literal["bahdanau", "luong"] = "bahdanau"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        is_even = self.hidden_size > 0 and self.hidden_size % 2 == 0
-        self.require("hidden_size", is_even, "even and above 0")
-        self.require("num_layers", self.num_layers > 0, "above 0")
 
 
 @registry.register_hparams

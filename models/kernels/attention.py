@@ -17,6 +17,11 @@ MASKED = -1e9
 _CHUNK = 64  # Blocks.
 
 
+def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Over the last axis, where `mask` is true. A row with nothing to attend to is all 0."""
+    return tf.nn.softmax(scores + tf.where(mask, 0.0, MASKED)) * tf.cast(mask, tf.float32)
+
+
 class Memory(NamedTuple):
     """Blocks in the order of their slots. Slot `turn * sources + source` has at least one."""
 

@@ -28,7 +28,9 @@ class LSTMStack(Layer):
     def __init__(
         self, inputs: int, units: int, layers: int, dropout: float, name: str, compute: Compute
     ) -> None:
-        super().__init__(name, compute)
+        # Under a mixed policy, Keras would cast every weight of an outermost layer's LSTMs.
+        super().__init__(name, compute._replace(policy="float32"))
+        self.product_dtype = keras.DTypePolicy(compute.policy).compute_dtype
         self.dropout = dropout
         self.kernels = compute.kernels
         self.lstms = []
@@ -47,7 +49,7 @@ class LSTMStack(Layer):
     def call(self, inputs: Sequences, seed: tf.Tensor | None = None) -> list[Recurrence]:
         """Each layer's result, lowest first."""
         results = []
-        dtype = tf.as_dtype(self.compute_dtype)
+        dtype = tf.as_dtype(self.product_dtype)
         for lstm in self.lstms:
             if seed is not None and self.dropout:
                 mask = dropout_mask(tf.shape(inputs.values), self.dropout, seed, lstm.name)

@@ -13,5 +13,8 @@ class FrameProjection(Layer):
 
     def call(self, features: Features) -> Video:
         """[all frames, feature width] to r, [dialogues, time, width]."""
-        projected = Sequences.from_flat(self.linear(features.frames), features.counts)
-        return Video(projected.padded(), features.counts)
+        return Video(self.rows(features).padded(), features.counts)
+
+    def rows(self, features: Features) -> Sequences:
+        """The same, with no padding."""
+        return Sequences.from_flat(self.linear(features.frames), features.counts)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from t2t_avsd.modeling.model import Compute, Video
 from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.attention import MASKED
+from t2t_avsd.models.kernels.attention import masked_softmax
 from t2t_avsd.models.kernels.products import differentiable_batch_product
 from t2t_avsd.models.layers.base import Layer
 
@@ -50,13 +50,23 @@ class TokenSummarizer(Layer):
             queries *= frame_gate
 
         # All of a dialogue's queries meet its video in one product: [dialogues, queries, time].
-        counts = tf.math.unsorted_segment_sum(
-            tf.ones_like(dialogue), dialogue, tf.size(video.counts)
-        )
-        grouped = Sequences.from_flat(queries, counts).padded()
-        scores = differentiable_batch_product(grouped, video.frames, transpose_right=True)
-        is_frame = tf.range(tf.shape(video.frames)[1]) < video.counts[:, None]
-        weights = tf.nn.softmax(scores + tf.where(is_frame, 0.0, MASKED)[:, None])
-        weights *= tf.cast(is_frame, tf.float32)[:, None]  # A video with no frames sums up to 0.
-        vectors = differentiable_batch_product(weights, video.frames)
-        return Summaries(*(Sequences.from_padded(x, counts).flat() for x in (vectors, weights)))
+        grouped = by_video(queries, dialogue, video)
+        scores = differentiable_batch_product(grouped.padded(), video.frames, transpose_right=True)
+        return summarize(scores, grouped.lengths, video)
+
+
+def by_video(rows: tf.Tensor, dialogue: tf.Tensor, video: Video) -> Sequences:
+    """`rows` [queries, ...] in a group for each video."""
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(dialogue), dialogue, tf.size(video.counts))
+    return Sequences.from_flat(rows, counts)
+
+
+def summarize(scores: tf.Tensor, counts: tf.Tensor, video: Video) -> Summaries:
+    """Eqs. 48 and 49, from `scores` [dialogues, queries, time] for `counts` queries of each video.
+
+    A video with no frames sums up to 0.
+    """
+    is_frame = tf.range(tf.shape(video.frames)[1]) < video.counts[:, None]
+    weights = masked_softmax(scores, is_frame[:, None])
+    vectors = differentiable_batch_product(weights, video.frames)
+    return Summaries(*(Sequences.from_padded(x, counts).flat() for x in (vectors, weights)))

@@ -55,8 +55,8 @@ class Model(keras.layers.Layer, abc.ABC):
 
     hparams_class: ClassVar[type[HParams]]
     reads_caption = False
-    word_weights: ClassVar[tuple[str, ...]] = ()  # The weights that have a row for each word.
-    feature_weights: ClassVar[tuple[str, ...]] = ()  # Those that suit one extractor's features.
+    word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.
+    feature_weights: tuple[str, ...] = ()  # Those that suit one extractor's features.
 
     def __init__(
         self, hparams: Any, vocabulary: Vocabulary, streams: Sequence[Stream], compute: Compute
@@ -75,6 +75,9 @@ class Model(keras.layers.Layer, abc.ABC):
         if name not in available:
             raise unknown_name("feature stream", name, available)
         return [available[name]]
+
+    def initialize(self) -> None:
+        """Sets any weights that start from a file. Only a new run calls it, and only once."""
 
     @abc.abstractmethod
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:

@@ -20,6 +20,16 @@ def history_ids(vocabulary: Vocabulary, turns: Turns) -> tuple[Sequences, tf.Ten
     return Sequences.from_flat(ids.values, ends[:, -1]), seen
 
 
+def pair_ids(vocabulary: Vocabulary, turns: Turns) -> Sequences:
+    """Each question with its answer as one row of ids, dialogue by dialogue.
+
+    Every dialogue has as many rows, and the first is an empty pair. So no history is empty.
+    """
+    utterances = tf.pad(turns.history, [[0, 0], [2, 0]], constant_values="")
+    ids = vocabulary.encode(tf.reshape(utterances, [-1]))
+    return Sequences.from_flat(ids.values, tf.reduce_sum(tf.reshape(ids.lengths, [-1, 2]), 1))
+
+
 def shift_right(answers: Sequences) -> Sequences:
     """What the decoder reads: each answer's ids, laid end to end, one step late.
 

@@ -1,0 +1,71 @@
+"""Le et al.'s system: the question attends to itself, and the result to everything else."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tensorflow as tf
+
+from t2t_avsd import registry
+from t2t_avsd.data.batching import Turns
+from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.hparams.baselines import HierarchicalAttentionHParams
+from t2t_avsd.modeling.model import Compute, Video
+from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.models.fusion import Fusion, Vectors
+from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
+from t2t_avsd.models.layers.guided_attention import ProductAttention
+from t2t_avsd.models.layers.self_attention import SelfAttention
+from t2t_avsd.models.layers.stream_fusion import ProductFusion
+from t2t_avsd.models.word_vectors import as_embeddings, read_word_vectors
+from t2t_avsd.text.vocabulary import Vocabulary
+
+
+@registry.register_model
+class HierarchicalAttention(Fusion):
+    """Attention over the question, then over time, and a product of streams (Le et al., 2019)."""
+
+    hparams_class = HierarchicalAttentionHParams
+    attention_class = ProductAttention
+    fusion_class = ProductFusion
+    guides = ("glimpse_0", "glimpse_1")
+
+    def __init__(
+        self,
+        hparams: HierarchicalAttentionHParams,
+        vocabulary: Vocabulary,
+        streams: Sequence[Stream],
+        compute: Compute,
+    ) -> None:
+        super().__init__(hparams, vocabulary, streams, compute)
+        width, glimpses = hparams.hidden_size, len(self.guides)
+        self.glimpses = SelfAttention(width, glimpses, "glimpses", compute)
+        self.reads_caption = hparams.use_caption
+        if hparams.use_caption:
+            size = (width, hparams.num_layers, hparams.dropout)
+            self.caption = LSTMStack(width, *size, "caption", compute)
+            self.caption_attention = ProductAttention(glimpses * width, width, "captions", compute)
+
+    def initialize(self) -> None:
+        if not self.hparams.word_vectors:
+            return
+        path, words = Path(self.hparams.word_vectors).expanduser(), self.vocabulary.words
+        ids, vectors = read_word_vectors(path, words)
+        table = self.embedding.table.numpy()
+        table[ids] = as_embeddings(vectors, self.hparams.hidden_size)
+        self.embedding.table.assign(table)
+        print(f"{path} has vectors for {len(ids):,} of {len(words):,} words.", file=sys.stderr)
+
+    def _question_names(self) -> list[str]:
+        return [*self.guides, "caption"] if self.hparams.use_caption else [*self.guides]
+
+    def _question_vectors(self, states: Sequences, turns: Turns, seed: tf.Tensor | None) -> Vectors:
+        """The glimpses, and what they find in the caption."""
+        glimpses = self.glimpses(states)
+        vectors = dict(zip(self.guides, glimpses, strict=True))
+        if self.hparams.use_caption:
+            words = self._embed(self.vocabulary.encode(turns.caption))
+            caption = Video(self.caption(words, seed=seed)[-1].hidden.padded(), words.lengths)
+            query = tf.concat(glimpses, 1)
+            vectors["caption"] = self.caption_attention(query, turns.dialogue, caption).vectors
+        return vectors
