@@ -1,4 +1,4 @@
-"""Problems, models, hparams sets and feature extractors, by name.
+"""Problems, models, hparams sets and ranges, experiments and feature extractors, by name.
 
 The engine reaches the plug-in folders through this module alone, as it reaches a user's folder.
 """
@@ -55,18 +55,22 @@ class Registry:
 problems = Registry("problem", "t2t_avsd.problems")
 models = Registry("model", "t2t_avsd.models")
 hparams_sets = Registry("hparams set", "t2t_avsd.hparams")
+hparams_ranges = Registry("hparams range", "t2t_avsd.hparams")
+experiments = Registry("experiment", "t2t_avsd.hparams")
 extractors = Registry("feature extractor", "t2t_avsd.extractors")
 
 register_problem = problems.register
 register_model = models.register
 register_hparams = hparams_sets.register
+register_ranged_hparams = hparams_ranges.register
+register_experiment = experiments.register
 register_extractor = extractors.register
 
 
 def help_text() -> str:
     """Every registered name, with the first line of its docstring."""
     sections = []
-    for registry in (problems, models, hparams_sets, extractors):
+    for registry in (problems, models, hparams_sets, hparams_ranges, experiments, extractors):
         width = max(map(len, registry.names()), default=0)
         lines = [f"{registry.kind.capitalize()}s:"]
         for name in registry.names():

@@ -1,0 +1,72 @@
+"""An experiment folder: the settings that all its runs share, and how processes take turns."""
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.errors import UserError
+from t2t_avsd.experiments.options import ExperimentRequest
+from t2t_avsd.experiments.plan import Plan, assignments, needed_hparams, refuse_changes
+from t2t_avsd.files import write_atomically
+from t2t_avsd.runs.run import Run, lock_path
+
+FORMAT = 1
+SETTINGS_FILE = "experiment.json"
+_CHANGES_NO_ANSWER = {"keep_checkpoint_max", "batch_size", "return_beams"}
+
+
+def answers_path(run: Path, split: str) -> Path:
+    """It is written last, and whole, so it also marks the run as finished."""
+    return run / f"answers-{split}.json"
+
+
+def record_settings(request: ExperimentRequest, plans: Sequence[Plan], dataset: Dataset) -> None:
+    """Writes the shared settings, or refuses any that differ from the folder's."""
+    folder = request.output_dir
+    if Run.exists(folder):
+        raise UserError(f"{folder} is a single run. Give the experiment a folder of its own.")
+    hparams = plans[0].systems[0].hparams.as_dict()
+    shared = assignments(request.hparams).keys() - needed_hparams(plan.table for plan in plans)
+    fields = asdict(request.schedule) | request.decode_hparams.as_dict()
+    settings = {
+        "problem": request.problem,
+        "dataset fingerprint": dataset.fingerprint,
+        **{name: value for name, value in fields.items() if name not in _CHANGES_NO_ANSWER},
+        **{f"hparams {name}": hparams[name] for name in sorted(shared)},
+    }
+    with taking_turns(folder, "settings"):
+        if stored := read_stored(folder / SETTINGS_FILE):
+            refuse_changes(folder, stored, settings)
+        else:
+            write_stored(folder / SETTINGS_FILE, settings)
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    if not path.exists():
+        return {}
+    try:
+        fields = dict(json.loads(path.read_bytes()))
+        if fields.pop("format") > FORMAT:
+            raise UserError(f"{path} was written by a newer t2t-avsd: upgrade to read it.")
+    except (ValueError, TypeError, KeyError) as error:
+        raise UserError(f"{path} is damaged ({error}).") from None
+    return fields
+
+
+def write_stored(path: Path, fields: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT, **fields}, indent=2) + "\n")
+
+
+@contextlib.contextmanager
+def taking_turns(folder: Path, role: str) -> Iterator[None]:
+    """Waits for any other process that is in this role."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with lock_path(folder, role).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

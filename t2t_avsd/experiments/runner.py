@@ -1,0 +1,121 @@
+"""Trains and decodes each run that no other process has taken, and then writes the tables."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tensorflow.python.framework.ops import gradient_registry
+
+from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.decoding.files import decode_split
+from t2t_avsd.errors import UserError
+from t2t_avsd.experiments.folder import answers_path, record_settings, taking_turns
+from t2t_avsd.experiments.options import ExperimentRequest
+from t2t_avsd.experiments.plan import Plan, check_runs, make_plans
+from t2t_avsd.experiments.results import measure
+from t2t_avsd.experiments.tables import write_tables
+from t2t_avsd.runs.run import Run, exclusively
+from t2t_avsd.training.cluster import Cluster
+from t2t_avsd.training.options import RunRequest
+from t2t_avsd.training.trainer import train
+
+
+@dataclass
+class Outcome:
+    tables: list[Path] = field(default_factory=list)  # In Markdown, beside the other formats.
+    busy: list[Path] = field(default_factory=list)  # Runs that other processes are still on.
+    failures: dict[Path, str] = field(default_factory=dict)  # Why, by run.
+    signal_number: int | None = None  # The signal that ended the work, if one did.
+
+
+@dataclass
+class _Job:
+    run: RunRequest
+    splits: set[str] = field(default_factory=set)
+
+    def unanswered(self) -> list[str]:
+        return sorted(s for s in self.splits if not answers_path(self.run.output_dir, s).exists())
+
+
+def run_experiments(request: ExperimentRequest, cluster: Cluster | None = None) -> Outcome:
+    """Starts, resumes or joins the work in `request.output_dir`."""
+    dataset = Dataset.open(request.problem, request.data_dir)
+    plans = make_plans(request, dataset)
+    for plan in plans:
+        for system in plan.systems:
+            check_runs(system)
+    record_settings(request, plans, dataset)
+
+    outcome, jobs, cluster = Outcome(), _jobs(plans), cluster or Cluster.create()
+    while claimed := _claim_next([j for j in jobs if j.run.output_dir not in outcome.failures]):
+        job, claim = claimed
+        folder = job.run.output_dir
+        print(f"Run {jobs.index(job) + 1} of {len(jobs)}: {folder}", file=sys.stderr)
+        with claim, _releasing_graphs():
+            try:
+                outcome.signal_number = _work(job, request, dataset, cluster)
+            except UserError as error:  # One row that diverges need not hold up the others.
+                outcome.failures[folder] = str(error)
+                print(f"It failed: {error}", file=sys.stderr)
+        if outcome.signal_number:
+            return outcome
+
+    unfinished = [job.run.output_dir for job in jobs if job.unanswered()]
+    outcome.busy = [folder for folder in unfinished if folder not in outcome.failures]
+    for plan in plans:
+        if not any(job.unanswered() for job in _jobs([plan])):
+            outcome.tables.append(_report(plan, request, dataset))
+    return outcome
+
+
+def _jobs(plans: Sequence[Plan]) -> list[_Job]:
+    """Table by table, and seed by seed, so that a whole table of fewer seeds comes early."""
+    jobs: dict[Path, _Job] = {}
+    for plan in plans:
+        for runs in zip(*(system.runs for system in plan.systems), strict=True):
+            for run in runs:
+                jobs.setdefault(run.output_dir, _Job(run)).splits.add(plan.table.split)
+    return list(jobs.values())
+
+
+def _claim_next(jobs: Sequence[_Job]) -> tuple[_Job, contextlib.ExitStack] | None:
+    """Looks from the start each time, so that it takes over from a process that was killed."""
+    for job in filter(_Job.unanswered, jobs):
+        with contextlib.suppress(UserError), contextlib.ExitStack() as claim:
+            claim.enter_context(exclusively(job.run.output_dir, "experiment"))
+            if job.unanswered():  # Its last holder may have finished it just now.
+                return job, claim.pop_all()
+    return None
+
+
+def _work(job: _Job, request: ExperimentRequest, dataset: Dataset, cluster: Cluster) -> int | None:
+    """Returns the signal that interrupted training, if one did."""
+    if number := train(job.run, request.schedule, cluster).signal_number:
+        return number
+    answerer = Run.open(job.run.output_dir).answerer(request.decode_hparams)
+    for split in job.unanswered():
+        decode_split(answerer, dataset, split, answers_path(job.run.output_dir, split))
+    return None
+
+
+@contextlib.contextmanager
+def _releasing_graphs() -> Iterator[None]:
+    """`tf.custom_gradient` registers each trace for good, and with it a run's graph and weights."""
+    before = set(gradient_registry.list())
+    try:
+        yield
+    finally:
+        for name in set(gradient_registry.list()) - before:
+            if name.startswith("CustomGradient-"):
+                del gradient_registry._registry[name]
+        gc.collect()
+
+
+def _report(plan: Plan, request: ExperimentRequest, dataset: Dataset) -> Path:
+    with taking_turns(request.output_dir, "tables"):
+        for system in plan.systems:
+            check_runs(system)  # Other processes may have started some of them since.
+        return write_tables(plan, measure(plan, dataset, request.output_dir), request)
