@@ -13,7 +13,7 @@ runtime.start_tensorflow()
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of public AVSD files that docs/testing.md describes."""
+    """The folder of public AVSD files that WORKSPACE.md describes."""
     folder = os.environ.get("T2T_AVSD_TEST_DATA")
     if not folder:
         pytest.skip("T2T_AVSD_TEST_DATA is not set")
@@ -51,6 +51,47 @@ def build_once(tmp_path_factory):
         return root / name
 
     return built
+
+
+@pytest.fixture(scope="session")
+def small_files(build_once):
+    """A `custom` problem's folder: 18 short dialogues, whose videos have two streams."""
+    from tests.samples import write_problem
+
+    return build_once("small_files", write_problem)
+
+
+@pytest.fixture(scope="session")
+def small_data(build_once, small_files):
+    from t2t_avsd.data.dataset import generate
+
+    return build_once("small_data", lambda folder: generate("custom", folder, small_files))
+
+
+@pytest.fixture(scope="session")
+def plugins():
+    """The --t2t_usr_dir of the `bigram` model, which is then registered in this process too."""
+    from t2t_avsd import registry
+
+    folder = Path(__file__).with_name("plugins")
+    registry.import_usr_dir(folder)
+    return folder
+
+
+@pytest.fixture
+def train_bigram(small_data, plugins, tmp_path):
+    """Trains into tmp_path / "run". Keywords are the fields of a RunRequest or a Schedule."""
+    from t2t_avsd.training.options import RunRequest, Schedule
+    from t2t_avsd.training.trainer import train
+
+    def run(name="run", **options):
+        schedule = {"train_steps": 12, "local_eval_frequency": 4, "validate": False}
+        schedule |= {key: options.pop(key) for key in vars(Schedule()) if key in options}
+        request = {"problem": "custom", "model": "bigram", "hparams_set": "bigram_base"}
+        request |= {"output_dir": tmp_path / name, "data_dir": small_data, **options}
+        return train(RunRequest(**request), Schedule(**schedule))
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import tensorflow as tf
 from t2t_avsd import registry
 from t2t_avsd.data.batching import batch_spec
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
+from t2t_avsd.data.dialogue_files import write_dialogues
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
 
@@ -27,6 +28,22 @@ def examples(seed=0, turns=(4, 1, 3), frames=(7, 1, 4), words=9, streams=("rgb",
         )
         for n, rows in zip(turns, frames, strict=True)
     ]
+
+
+def write_problem(folder, seed=0):
+    """The files of a `custom` problem."""
+    rng = np.random.default_rng(seed)
+    for name in STREAMS:
+        (folder / name).mkdir(parents=True)
+    for split, size in {"train": 13, "valid": 3, "test": 2}.items():
+        dialogues = []
+        sizes = rng.integers(1, 5, (2, size))
+        for number, example in enumerate(examples(rng, *sizes, words=6, streams=STREAMS)):
+            video = f"{split}{number}"
+            dialogues.append(Dialogue(video, example.dialogue.turns, text(rng, 5)))
+            for name, frames in example.frames.items():
+                np.save(folder / name / f"{video}.npy", frames)
+        write_dialogues(dialogues, folder / f"{split}_set.json")
 
 
 def small_model(overrides="", compute=None, hparams_set="question_guided_base", name=None):

@@ -4,12 +4,17 @@ t2t-avsd-trainer --problem=toy --model=question_guided --hparams_set=question_gu
     --data_dir=data --output_dir=run --generate_data
 """
 
+import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from t2t_avsd.bin.command import Command, optional_path, required
 from t2t_avsd.errors import UserError, unknown_name
 from t2t_avsd.training.options import RunRequest, Schedule
+
+if TYPE_CHECKING:
+    from t2t_avsd.training.trainer import Outcome
 
 _TRAINING = ("continuous_train_and_eval", "train_and_evaluate", "train")
 _SCHEDULES = (*_TRAINING, "evaluate", "continuous_eval")
@@ -54,9 +59,19 @@ def main() -> None:
     if CHECKPOINT_PATH.value and SCHEDULE.value != "evaluate":
         raise UserError("--checkpoint_path is for --schedule=evaluate. Try --warm_start_from.")
     if SCHEDULE.value in _TRAINING:
-        _train(output_dir)
+        _train_or_rejoin(output_dir)
     else:
         _evaluate(output_dir)
+
+
+def _train_or_rejoin(output_dir: Path) -> None:
+    from t2t_avsd.training.cluster import WorkerLostError
+
+    try:
+        _train(output_dir)
+    except WorkerLostError as error:
+        print(f"{error} Starting again, to resume once it is back.", file=sys.stderr, flush=True)
+        os.execv(sys.executable, sys.orig_argv)
 
 
 def _train(output_dir: Path) -> None:
@@ -83,14 +98,20 @@ def _train(output_dir: Path) -> None:
     )
     outcome = train(request, schedule, cluster)
 
+    if cluster.is_chief:
+        _report(outcome, output_dir)
+    if outcome.signal_number:
+        sys.exit(128 + outcome.signal_number)
+
+
+def _report(outcome: "Outcome", output_dir: Path) -> None:
     progress = outcome.progress
     print(
         f"Training ended at step {progress.step}, as {outcome.reason}. The run is in {output_dir}."
     )
     if outcome.signal_number:
         print("It is saved: the same command resumes it.")
-        sys.exit(128 + outcome.signal_number)
-    if progress.best_score is not None:
+    elif progress.best_score is not None:
         best = 100 * progress.best_score
         print(f"The best validation BLEU-4, {best:.2f}, came at step {progress.best_step}.")
 

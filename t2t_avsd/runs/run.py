@@ -133,11 +133,15 @@ class Run:
         return checkpoint
 
 
+def lock_path(folder: Path, role: str) -> Path:
+    return folder / f".{role}.lock"
+
+
 @contextlib.contextmanager
 def exclusively(folder: Path, role: str) -> Iterator[None]:
     """Keeps a second process of the same role out of a run. A killed one leaves no lock."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / f".{role}.lock").open("w") as file:
+    with lock_path(folder, role).open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

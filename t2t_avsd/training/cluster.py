@@ -1,13 +1,37 @@
 """The replicas that train together: one device, a machine's GPUs, or the workers of TF_CONFIG."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
 from t2t_avsd.errors import UserError
+
+_CONNECTION_ERRORS = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+)
+
+
+class WorkerLostError(UserError):
+    """TensorFlow cannot go on in this process. A new one can, from the last checkpoint."""
+
+
+@contextlib.contextmanager
+def watching_workers() -> Iterator[None]:
+    """Turns what TensorFlow raises when another worker dies into a `WorkerLostError`."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        if os.environ.get("TF_CONFIG") and (
+            isinstance(error, _CONNECTION_ERRORS) or "Collective ops is aborted" in error.message
+        ):
+            raise WorkerLostError("Lost contact with another worker.") from None
+        raise
 
 
 @dataclass(frozen=True)
@@ -46,7 +70,12 @@ class Cluster:
                 '{"cluster": {"worker": ["HOST:PORT", ...]}, '
                 '"task": {"type": "worker", "index": 0}}.'
             ) from None
-        return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), worker)
+        try:
+            with watching_workers():
+                return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), worker)
+        except tf.errors.OpError as error:
+            cause = error.message.partition("\n")[0]
+            raise UserError(f"Cannot join the workers of TF_CONFIG: {cause}") from None
 
     @property
     def is_chief(self) -> bool:

@@ -68,6 +68,7 @@ class Learner:
             turns = tf.cast(tf.size(share.batch.answer), tf.float32)
             loss, tokens, turns = (share.weight * number for number in (loss, tokens, turns))
             totals = Totals(list(map(tf.convert_to_tensor, gradients)), loss, tokens, turns, stop)
+            totals = tf.nest.map_structure(tf.identity, totals)  # Puts each on this replica.
             return tf.distribute.get_replica_context().all_reduce("SUM", totals)
 
         strategy = self._cluster.strategy

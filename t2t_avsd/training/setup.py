@@ -7,14 +7,15 @@ from typing import Any
 from t2t_avsd import registry
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
+from t2t_avsd.modeling.hparams import HParams
 from t2t_avsd.runs.checkpoints import Checkpoints
-from t2t_avsd.runs.run import Description, Run
+from t2t_avsd.runs.run import HPARAMS_FILE, VOCABULARY_FILE, Description, Run, lock_path
 from t2t_avsd.text.vocabulary import Vocabulary
 from t2t_avsd.training.history import HISTORY_FILE
 from t2t_avsd.training.options import RunRequest
 
 DEFAULT_SEED = 0
-_RUN_FILES = (HISTORY_FILE, "best.npz")
+_RUN_FILES = (HPARAMS_FILE, VOCABULARY_FILE, HISTORY_FILE, "best.npz")
 
 
 def requested_run(request: RunRequest) -> tuple[Run, Dataset]:
@@ -22,7 +23,9 @@ def requested_run(request: RunRequest) -> tuple[Run, Dataset]:
     folder = request.output_dir
     if Run.exists(folder):
         return _resumed(Run.open(folder), request)
-    if Checkpoints(folder).steps() or any((folder / name).exists() for name in _RUN_FILES):
+    has_files = Checkpoints(folder).steps() or any((folder / name).exists() for name in _RUN_FILES)
+    was_cut_short = lock_path(folder, "trainer").exists() and not (folder / HISTORY_FILE).exists()
+    if has_files and not was_cut_short:
         raise UserError(f"{folder} has a run's files but no run.json. Give a new --output_dir.")
     return _new(request)
 
@@ -31,9 +34,7 @@ def _new(request: RunRequest) -> tuple[Run, Dataset]:
     if not (request.problem and request.model and request.hparams_set and request.data_dir):
         raise UserError("A new run needs --problem, --model, --hparams_set and --data_dir.")
     model_class = registry.models[request.model]
-    hparams = registry.hparams_sets[request.hparams_set]().override(request.hparams)
-    if type(hparams) is not model_class.hparams_class:
-        raise UserError(f"The set {request.hparams_set!r} is not for the model {request.model!r}.")
+    hparams = _named_hparams(request.model, request.hparams_set).override(request.hparams)
     dataset = Dataset.open(request.problem, request.data_dir)
     description = Description(
         problem=request.problem,
@@ -63,7 +64,7 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
 
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
     if hparams_set != description.hparams_set:
-        hparams = hparams.updated(registry.hparams_sets[hparams_set]().as_dict())
+        hparams = _named_hparams(description.model, hparams_set)
     hparams = hparams.override(request.hparams)
     for name, value in hparams.network().items():
         _refuse_change(run, name, getattr(run.hparams, name), value)
@@ -91,6 +92,13 @@ def with_changes_recorded(run: Run, step: int) -> Run:
     ]
     description = replace(run.description, changes=[*run.description.changes, *changes])
     return replace(run, description=description)
+
+
+def _named_hparams(model: str, hparams_set: str) -> HParams:
+    hparams = registry.hparams_sets[hparams_set]()
+    if type(hparams) is not registry.models[model].hparams_class:
+        raise UserError(f"The set {hparams_set!r} is not for the model {model!r}.")
+    return hparams
 
 
 def _refuse_change(run: Run, name: str, old: object, new: object) -> None:

@@ -19,7 +19,7 @@ from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.threads import map_ahead
-from t2t_avsd.training.cluster import Cluster
+from t2t_avsd.training.cluster import Cluster, watching_workers
 from t2t_avsd.training.feed import Feed, StepInput
 from t2t_avsd.training.history import History
 from t2t_avsd.training.learner import Learner
@@ -50,7 +50,7 @@ def train(
     cluster = cluster or Cluster.create()
     requested_run(request)  # A mistaken request leaves no folder behind.
     lock = exclusively(request.output_dir, "trainer")
-    with lock if cluster.is_chief else contextlib.nullcontext():
+    with lock if cluster.is_chief else contextlib.nullcontext(), watching_workers():
         return Trainer(*requested_run(request), schedule or Schedule(), cluster).train()
 
 
@@ -109,6 +109,7 @@ class Trainer:
         run = self._run
         checkpoint, faults = run.checkpoints.resume()
         if checkpoint is None:
+            self._model.initialize()
             if run.description.warm_start_from:
                 self._say(*warm_start(self._model, Path(run.description.warm_start_from)))
             return Progress()

@@ -28,7 +28,12 @@ class Scripted:
             return tf.gather_nd(self.table, rows), state
 
         search = BeamSearch(step, tf.boolean_mask, EOS, [UNKNOWN], DecodeHParams(**settings))
-        found = tf.function(lambda: search(tf.range(TURNS), tf.zeros([TURNS], tf.int32)))()
+        run = tf.function(lambda turns: search(turns, 0 * turns), [tf.TensorSpec([None], tf.int32)])
+        found = run(tf.range(TURNS))
+        for turn in (0, TURNS - 1):  # A lone turn has a loop of its own.
+            alone = run([turn])
+            np.testing.assert_array_equal(alone.ids[0, 0], found.ids[turn, 0])
+            np.testing.assert_allclose(alone.scores[0], found.scores[turn], atol=1e-5)
         return found.ids.numpy().tolist(), found.scores.numpy()
 
     def next(self, turn, prefix):

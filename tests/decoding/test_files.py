@@ -1,0 +1,92 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.dialogue_files import read_dialogues
+from t2t_avsd.data.feature_files import write_stream_description
+from t2t_avsd.decoding.answerer import Answerer
+from t2t_avsd.decoding.files import decode_file, decode_split, score_file
+from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import UserError
+from tests.paper_equations import PaperModel
+from tests.samples import WORDS, small_model
+
+
+@pytest.fixture(scope="module")
+def answerer():
+    return Answerer(small_model(), DecodeHParams(max_length=3, return_beams=True))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "answers.json"
+
+
+def test_a_split_and_its_file_get_the_same_answers(answerer, small_files, small_data, out):
+    decode_split(answerer, Dataset.open("custom", small_data), "train", out)
+    from_split = read_dialogues(out)
+    decode_file(answerer, small_files / "train_set.json", small_files, out)
+    assert read_dialogues(out) == from_split != read_dialogues(small_files / "train_set.json")
+    lines = map(json.loads, out.with_suffix(".beams.jsonl").read_text().splitlines())
+    best = [line["beams"][0]["answer"] for line in lines]
+    assert best == [turn.answer for dialogue in from_split for turn in dialogue.turns]
+
+
+def test_a_submission_changes_the_placeholders_alone(answerer, small_files, out, tmp_path):
+    turns = [
+        {"question": "A, b?", "answer": "C.", "x": 1},
+        {"question": "d", "answer": "__UNDISCLOSED__"},
+    ]
+    document = {"dialogs": [{"image_id": "test0", "dialog": turns, "y": [2]}], "version": "7"}
+    (tmp_path / "test.json").write_text(json.dumps(document))
+    assert decode_file(answerer, tmp_path / "test.json", small_files, out) == 1
+    submission = json.loads(out.read_text())
+    answer = submission["dialogs"][0]["dialog"][1]["answer"]
+    assert set(answer.split()) <= set(WORDS[2:])
+    turns[1]["answer"] = answer
+    assert submission == document
+
+
+def test_the_answers_never_overwrite_their_questions(answerer, small_files, out):
+    shutil.copy(small_files / "test_set.json", out)
+    with pytest.raises(UserError, match="would overwrite"):
+        decode_file(answerer, out, small_files, out)
+
+
+def test_another_extractors_features_are_refused(answerer, small_files, out, tmp_path):
+    shutil.copytree(small_files / "rgb", tmp_path / "rgb")
+    write_stream_description(tmp_path / "rgb", Stream("rgb", 5, 4.0, "motion"))
+    with pytest.raises(UserError, match="from the extractor 'motion'"):
+        decode_file(answerer, small_files / "test_set.json", tmp_path, out)
+    assert not out.exists()
+
+
+def test_a_scored_file_gives_the_papers_loss(answerer, small_files, small_data):
+    model = answerer.model
+    lines = list(score_file(model, small_files / "train_set.json", small_files))
+    examples = Dataset.open("custom", small_data).read("train", ["rgb"])
+    expected = PaperModel(model.read_weights(), model.hparams, WORDS).loss(examples, "rgb")
+    assert sum(line["loss"] for line in lines) == pytest.approx(expected, rel=1e-5)
+    assert (lines[0]["image_id"], lines[0]["turn"]) == ("train0", 1)
+
+
+def test_every_real_dialogue_file_decodes(answerer, real_data, out, tmp_path):
+    (tmp_path / "rgb").mkdir()
+    np.save(tmp_path / "frames.npy", np.ones((2, 5)))
+    greedy = Answerer(answerer.model, DecodeHParams(beam_size=1, max_length=1, batch_size=800))
+    paths = sorted((real_data / "avsd").glob("*.json"))
+    assert len(paths) == 9
+    for path in paths:
+        before = read_dialogues(path)
+        for link in {tmp_path / "rgb" / f"{dialogue.video_id}.npy" for dialogue in before}:
+            if not link.exists():
+                link.symlink_to(tmp_path / "frames.npy")
+        decode_file(greedy, path, tmp_path, out)
+        for old, new in zip(before, read_dialogues(out), strict=True):
+            for asked, answered in zip(old.turns, new.turns, strict=True):
+                assert answered.question == asked.question
+                assert answered.answer in (WORDS[2:] if asked.is_target else asked.answers)
