@@ -96,8 +96,9 @@ def check_learns(run, model, answer, losses):
     batch = collate(sample, is_trained)
     student = run.untrained_model(Compute("mixed_bfloat16"))
     learner = Learner(student, Cluster(tf.distribute.OneDeviceStrategy("CPU")))
-    for step in range(1, STEPS + 1):
-        share = Share(batch, tf.constant(1.0), tf.constant([0, step], tf.int64))
+    videoless = collate(uneven_dialogues(model)[1:2], is_trained)
+    for step, lesson in enumerate([videoless, *[batch] * STEPS], 1):
+        share = Share(lesson, tf.constant(1.0), tf.constant([0, step], tf.int64))
         assert learner.update(learner.totals([[share]], 1.0, False), 1.0, 0.02, step)
     model.write_weights(student.read_weights(), "the student")
     texts, scores = answer(batch)
