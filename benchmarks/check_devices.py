@@ -21,6 +21,7 @@ import tensorflow as tf  # noqa: E402
 
 from t2t_avsd.decoding.answerer import Answerer  # noqa: E402
 from t2t_avsd.decoding.hparams import DecodeHParams  # noqa: E402
+from t2t_avsd.modeling.hardware import training_compute  # noqa: E402
 from t2t_avsd.modeling.model import Compute  # noqa: E402
 from t2t_avsd.training.cluster import Cluster  # noqa: E402
 from t2t_avsd.training.feed import Feed  # noqa: E402
@@ -70,12 +71,11 @@ def main() -> None:
     args = parser.parse_args()
 
     gpus = Cluster.create(args.worker_gpu)
-    tf.config.experimental.enable_tensor_float_32_execution(False)  # It keeps only 10 bits.
     names = args.problem, "question_guided", "question_guided_base"
     request = RunRequest(Path("never written"), *names, "dropout=0", args.data_dir)
     cpu = Cluster(tf.distribute.OneDeviceStrategy("CPU"))
     true, true_scores = measure(request, cpu, Compute(), args.steps)
-    found, scores = measure(request, gpus, Compute(kernels="gpu"), args.steps)
+    found, scores = measure(request, gpus, training_compute("float32", on_gpu=True), args.steps)
 
     worst = 0.0
     for name, ours, theirs in [

@@ -20,7 +20,7 @@ from t2t_avsd import extractors
 from t2t_avsd.data.batching import pad_texts
 from t2t_avsd.data.dialogue import Frames, Stream
 from t2t_avsd.data.feature_files import checked_frames, load_stream_file
-from t2t_avsd.data.limits import MAX_TURNS, MAX_WORDS
+from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
 from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import ExportDescription, suffixes
 from t2t_avsd.text.tokenizer import detokenize, tokenize
@@ -59,8 +59,12 @@ class Query(NamedTuple):
         if len(self.history) % 2 or len(self.history) >= 2 * MAX_TURNS:
             raise UserError(f"A history is up to {MAX_TURNS - 1} questions, each with its answer.")
         for text in (self.question, self.caption, *self.history):
-            if len(text) > MAX_WORDS and len(tokenize(text)) > MAX_WORDS:
+            if not text.isascii() and text.encode(errors="ignore").decode() != text:
+                raise UserError(f"{text[:40]!r} is not valid Unicode. Was it read as UTF-8?")
+            if word_count(text, MAX_WORDS) > MAX_WORDS:
                 raise UserError(f"{text[:40]!r}... has over {MAX_WORDS} words, which is the limit.")
+        if word_count(" ".join(self.history), MAX_DIALOGUE_WORDS) > MAX_DIALOGUE_WORDS:
+            raise UserError(f"The history is over the limit of {MAX_DIALOGUE_WORDS:,} words.")
         if not tokenize(self.question):
             raise UserError("The question is empty.")
 
@@ -109,7 +113,10 @@ class Assistant:
 
         A model that reads several streams takes a clip, or one of those for each stream's name.
         """
-        said = [utterance for question, answer in history for utterance in (question, answer)]
+        pairs = list(history)
+        if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+            raise UserError("The history must be a list of (question, answer) pairs.")
+        said = [utterance for pair in pairs for utterance in pair]
         return Chat(self, self.encode(self.features(video)), said, caption)
 
     def features(
@@ -119,6 +126,9 @@ class Assistant:
     ) -> dict[str, Frames]:
         """Each stream's checked features. A clip goes through the model's own extractors."""
         streams = self.description.streams
+        if len(streams) > 1 and not isinstance(video, Mapping) and not _is_clip(video):
+            names = ", ".join(stream.name for stream in streams)
+            raise UserError(f"The model reads {names}: give a clip, or features for each by name.")
         sources = video if isinstance(video, Mapping) else {s.name: video for s in streams}
         if missing := [stream.name for stream in streams if stream.name not in sources]:
             raise UserError(f"The model also reads {', '.join(missing)}.")
@@ -154,11 +164,12 @@ class Assistant:
     def _stream_features(
         self, stream: Stream, source: VideoSource, progress: Callable[[float], None] | None
     ) -> Frames:
+        optional = stream != self.description.streams[0]
         if isinstance(source, np.ndarray):
-            return checked_frames(source, f"The {stream.name} array", stream.width)
+            return checked_frames(source, f"The {stream.name} array", stream.width, optional)
         path = Path(source)
-        if path.suffix.lower() == ".npy":
-            return load_stream_file(path, stream)
+        if not _is_clip(path):
+            return load_stream_file(path, stream, optional)
         if stream.extractor is None:
             raise UserError(
                 f"Nothing says which extractor made this model's {stream.name} features, so it "
@@ -182,6 +193,10 @@ class Chat:
         [answer] = self.assistant.answer([Query(self.video, question, self.history, self.caption)])
         self.history += [question, answer.tokens]
         return answer
+
+
+def _is_clip(source: VideoSource) -> bool:
+    return not isinstance(source, np.ndarray) and Path(source).suffix.lower() != ".npy"
 
 
 def _stack(rows: Sequence[tf.Tensor]) -> tf.Tensor:

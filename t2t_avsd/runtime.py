@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 
-
 _OP_THREADS = "TF_NUM_INTRAOP_THREADS"
 _MOST_CALLS = 16
 

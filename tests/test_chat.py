@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -37,7 +39,7 @@ def test_the_terminal_chats_with_a_run_and_shows_no_log_noise(command, toy_run, 
     flags = f"--output_dir={toy_run}", "--decode_interactive", f"--video={clip}"
     result = command("decoder", *flags, input=typed)
     assert result.stdout.splitlines() == [detokenize(turn.answer) for turn in turns]
-    assert result.stderr == ""
+    assert re.fullmatch(r"Using \S+best.npz, from step \d+ of \d+.\n", result.stderr)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,7 @@ def test_the_terminal_chats_with_a_run_and_shows_no_log_noise(command, toy_run, 
         (np.full((3, 96), np.nan), "a", "NaN"),
         (np.ones((3, 96)), " ", "empty"),
         (np.ones((3, 96)), "a " * 501, "over 500 words"),
+        (np.ones((3, 96)), "caf\udce9?", "not valid Unicode"),
     ],
 )
 def test_bad_input_is_named(assistant, frames, question, message):

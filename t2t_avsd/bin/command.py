@@ -4,7 +4,7 @@ A command imports the library inside its `main`, so that `--help` never waits fo
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,9 +46,14 @@ class Command:
         return flags.DEFINE_boolean(name, default, text, self.flags)
 
     def integer(
-        self, name: str, default: int | None, text: str, minimum: int = 0
+        self,
+        name: str,
+        default: int | None,
+        text: str,
+        minimum: int = 0,
+        maximum: int | None = None,
     ) -> flags.FlagHolder:
-        return flags.DEFINE_integer(name, default, text, minimum, flag_values=self.flags)
+        return flags.DEFINE_integer(name, default, text, minimum, maximum, flag_values=self.flags)
 
     def run(self, main: Callable[[], None]) -> NoReturn:
         try:
@@ -89,6 +94,13 @@ def required(flag: flags.FlagHolder) -> str:
     if not flag.value:
         raise UserError(f"--{flag.name} is required.")
     return str(flag.value)
+
+
+def refuse(unused: Iterable[flags.FlagHolder], job: str) -> None:
+    """No flag is silently ignored."""
+    for flag in unused:
+        if flag.present:
+            raise UserError(f"--{flag.name} has no use {job}.")
 
 
 def optional_path(flag: flags.FlagHolder) -> Path | None:

@@ -11,12 +11,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.bin.command import Command, optional_path, refuse, required
 from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError
 
 if TYPE_CHECKING:
     from t2t_avsd.chat import Chat
+    from t2t_avsd.runs.run import Run
 
 command = Command(__doc__, answers=True)
 RUN = RunFlags(command)
@@ -35,31 +36,34 @@ WEIGHTS_DIR = command.string("weights_dir", None, "The extractor's weights, if i
 
 
 def main() -> None:
-    modes = [flag for flag in (FROM_FILE, SCORE_FILE, INTERACTIVE) if flag.value]
-    if len(modes) > 1:
-        raise UserError(f"Give either --{modes[0].name} or --{modes[1].name}.")
-    if (VIDEO.value or VIDEO_ID.value) and not INTERACTIVE.value:
-        raise UserError("--video and --video_id go with --decode_interactive.")
-    if modes and REFERENCES.value:
-        raise UserError(f"--references_to_file is for a split, not for --{modes[0].name}.")
-    if INTERACTIVE.value:
-        _converse(_open_chat())
-    elif SCORE_FILE.value:
-        _score()
-    else:
-        _decode()
+    trained = RUN.open()
+    # Each job: the flag that asks for it, what does it, and its other flags.
+    jobs = [
+        (VIDEO, _chat, [INTERACTIVE, WEIGHTS_DIR]),
+        (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET]),
+        (SCORE_FILE, _score, [FEATURES_DIR]),
+        (FROM_FILE, _decode, [FEATURES_DIR, TO_FILE]),
+        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES]),
+    ]
+    asked, job, used = next((job for job in jobs if job[0].value), jobs[-1])
+    every = [flag for first, _, others in jobs for flag in (first, *others)]
+    required(asked)
+    unused = [flag for flag in every if all(flag is not own for own in (asked, *used))]
+    refuse(unused, f"with --{asked.name}")
+    if VIDEO.value or SCORE_FILE.value or FROM_FILE.value:
+        RUN.refuse_other_problem(trained)
+    job(trained)
 
 
 def _split() -> str:
     return "test" if USE_TEST_SET.value else "validation"
 
 
-def _decode() -> None:
+def _decode(trained: "Run") -> None:
     from t2t_avsd.data.dialogue_files import write_dialogues
     from t2t_avsd.decoding.files import decode_file, decode_split
 
     destination = Path(required(TO_FILE))
-    trained = RUN.open()
     answerer = RUN.answerer(trained)
     if FROM_FILE.value:
         features_dir = Path(required(FEATURES_DIR))
@@ -74,18 +78,17 @@ def _decode() -> None:
     print(f"Wrote {turns:,} answers to {destination}.", file=sys.stderr)
 
 
-def _score() -> None:
+def _score(trained: "Run") -> None:
     from t2t_avsd.decoding.files import score_file
 
     features_dir = Path(required(FEATURES_DIR))
-    for line in score_file(RUN.answerer(RUN.open()).model, Path(SCORE_FILE.value), features_dir):
+    for line in score_file(RUN.answerer(trained).model, Path(SCORE_FILE.value), features_dir):
         print(json.dumps(line))
 
 
-def _open_chat() -> "Chat":
+def _open_chat(trained: "Run") -> "Chat":
     from t2t_avsd.chat import Assistant
 
-    trained = RUN.open()
     answerer = RUN.answerer(trained)
     assistant = Assistant.from_run(trained, answerer, optional_path(WEIGHTS_DIR))
     if VIDEO.value:
@@ -96,7 +99,8 @@ def _open_chat() -> "Chat":
     return assistant.open(example.frames, caption=example.dialogue.caption)
 
 
-def _converse(chat: "Chat") -> None:
+def _chat(trained: "Run") -> None:
+    chat = _open_chat(trained)
     at_terminal = sys.stdin.isatty()
     if at_terminal:
         import readline  # noqa: F401  # Gives `input` line editing.
@@ -107,8 +111,13 @@ def _converse(chat: "Chat") -> None:
             question = input("> " if at_terminal else "")
         except EOFError:
             return
-        if question.strip():
-            print(chat.ask(question), flush=True)
+        try:
+            if question.strip():
+                print(chat.ask(question), flush=True)
+        except UserError as error:
+            if not at_terminal:
+                raise
+            print(f"Error: {error}", file=sys.stderr)  # The chat goes on.
 
 
 def run() -> None:

@@ -16,8 +16,9 @@ def main() -> None:
     from t2t_avsd.export.exporter import export
 
     export_dir = optional_path(EXPORT_DIR) or RUN.folder() / "export"
-    checkpoint = optional_path(RUN.checkpoint_path)
-    export(RUN.open(), export_dir, RUN.decode_hparams(), checkpoint, OVERWRITE.value)
+    trained = RUN.open()
+    RUN.refuse_other_problem(trained)
+    export(trained, export_dir, RUN.decode_hparams(), RUN.checkpoint(trained), OVERWRITE.value)
     print(f"Wrote a SavedModel to {export_dir}.")
 
 

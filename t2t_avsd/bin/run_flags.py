@@ -1,10 +1,11 @@
 """The flags of a command that reads a trained run."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t2t_avsd import registry
-from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.bin.command import Command, optional_path, refuse, required
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 
@@ -24,8 +25,8 @@ class RunFlags:
         )
         settings = ", ".join(f"{name}={value}" for name, value in DecodeHParams().as_dict().items())
         self.decode_text = command.string("decode_hparams", "", f"Overrides of {settings}.")
-        self._problem = command.string("problem", None, "A dataset other than the run's own.")
-        self._data_dir = command.string("data_dir", None, "Where the dataset is, if it has moved.")
+        self.problem = command.string("problem", None, "A dataset other than the run's own.")
+        self.data_dir = command.string("data_dir", None, "Where the dataset is, if it has moved.")
         self._extractor = command.string(
             "extractor", None, "What made the run's features, if its dataset did not say."
         )
@@ -59,7 +60,20 @@ class RunFlags:
         return DecodeHParams().override(self.decode_text.value)
 
     def answerer(self, run: "Run") -> "Answerer":
-        return run.answerer(self.decode_hparams(), optional_path(self.checkpoint_path))
+        return run.answerer(self.decode_hparams(), self.checkpoint(run))
+
+    def checkpoint(self, run: "Run") -> Path:
+        """Says which it is, since the best one may be well behind the latest."""
+        path = optional_path(self.checkpoint_path) or run.checkpoints.default()
+        step = run.read(path).progress.step
+        latest = max([step, *run.checkpoints.steps()])
+        print(f"Using {path}, from step {step} of {latest}.", file=sys.stderr)
+        return path
+
+    def refuse_other_problem(self, run: "Run") -> None:
+        """For a job that reads no dataset. Tensor2Tensor's users name the run's own by habit."""
+        if self.problem.value not in (None, run.description.problem):
+            refuse([self.problem], f"here, and the run's is {run.description.problem}")
 
     def dataset(self, run: "Run") -> "Dataset":
-        return run.dataset(optional_path(self._data_dir), self._problem.value)
+        return run.dataset(optional_path(self.data_dir), self.problem.value)

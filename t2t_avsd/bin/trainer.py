@@ -6,11 +6,12 @@ t2t-avsd-trainer --problem=toy --model=question_guided --hparams_set=question_gu
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from t2t_avsd.bin.command import Command, optional_path, required
-from t2t_avsd.errors import UserError, unknown_name
+from t2t_avsd.bin.command import Command, optional_path, refuse, required
+from t2t_avsd.errors import unknown_name
 from t2t_avsd.training.options import RunRequest, Schedule
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ PATIENCE = command.integer(
 EVAL_TIMEOUT = command.integer("eval_timeout_mins", 240, "How long continuous_eval waits.")
 CHECKPOINT_PATH = command.string("checkpoint_path", None, "For evaluate, in place of the best.")
 RANDOM_SEED = command.integer(
-    "random_seed", None, "For weights, data order and dropout: 0 if unset."
+    "random_seed", None, "For weights, data order and dropout: 0 if unset.", maximum=2**32 - 1
 )
 WARM_START_FROM = command.string(
     "warm_start_from", None, "A run or checkpoint to take weights from."
@@ -56,8 +57,10 @@ def main() -> None:
     output_dir = Path(required(OUTPUT_DIR))
     if SCHEDULE.value not in _SCHEDULES:
         raise unknown_name("schedule", SCHEDULE.value, _SCHEDULES)
-    if CHECKPOINT_PATH.value and SCHEDULE.value != "evaluate":
-        raise UserError("--checkpoint_path is for --schedule=evaluate. Try --warm_start_from.")
+    if SCHEDULE.value != "evaluate":
+        refuse([CHECKPOINT_PATH], "outside --schedule=evaluate. Try --warm_start_from")
+    if not GENERATE_DATA.value:
+        refuse([TMP_DIR], "without --generate_data")
     if SCHEDULE.value in _TRAINING:
         _train_or_rejoin(output_dir)
     else:
@@ -82,7 +85,15 @@ def _train(output_dir: Path) -> None:
     cluster = Cluster.create(WORKER_GPU.value)
     if GENERATE_DATA.value:
         generate(required(PROBLEM), Path(required(DATA_DIR)), optional_path(TMP_DIR))
-    request = RunRequest(
+    outcome = train(_request(output_dir), _schedule(output_dir), cluster)
+    if cluster.is_chief:
+        _report(outcome, output_dir)
+    if outcome.signal_number:
+        sys.exit(128 + outcome.signal_number)
+
+
+def _request(output_dir: Path) -> RunRequest:
+    return RunRequest(
         output_dir,
         PROBLEM.value,
         MODEL.value,
@@ -92,16 +103,16 @@ def _train(output_dir: Path) -> None:
         RANDOM_SEED.value,
         optional_path(WARM_START_FROM),
     )
-    validate = SCHEDULE.value != "train"
-    schedule = Schedule(
-        validate, TRAIN_STEPS.value, EVAL_FREQUENCY.value, KEEP.value, PATIENCE.value
-    )
-    outcome = train(request, schedule, cluster)
 
-    if cluster.is_chief:
-        _report(outcome, output_dir)
-    if outcome.signal_number:
-        sys.exit(128 + outcome.signal_number)
+
+def _schedule(output_dir: Path) -> Schedule:
+    """On resuming, a flag that is left out keeps the run's own value."""
+    from t2t_avsd.training.setup import stored_schedule
+
+    given = {f.name: f.value for f in (TRAIN_STEPS, EVAL_FREQUENCY, KEEP, PATIENCE) if f.present}
+    if SCHEDULE.present:
+        given["validate"] = SCHEDULE.value != "train"
+    return replace(stored_schedule(output_dir), **given)
 
 
 def _report(outcome: "Outcome", output_dir: Path) -> None:
@@ -113,22 +124,27 @@ def _report(outcome: "Outcome", output_dir: Path) -> None:
         print("It is saved: the same command resumes it.")
     elif progress.best_score is not None:
         best = 100 * progress.best_score
-        print(f"The best validation BLEU-4, {best:.2f}, came at step {progress.best_step}.")
+        print(f"The best validation BLEU-4, {best:.2f}, first came at step {progress.best_step}.")
 
 
 def _evaluate(output_dir: Path) -> None:
-    from t2t_avsd.runs.run import Run
+    """It takes the training command's flags, and checks them against the run."""
+    from t2t_avsd.modeling.hardware import use_gpus
+    from t2t_avsd.runs.checkpoints import Checkpoints
+    from t2t_avsd.training.setup import requested_run
     from t2t_avsd.training.validation import Validator, describe_scores, evaluate_continuously
 
-    data_dir = optional_path(DATA_DIR)
+    use_gpus(WORKER_GPU.value)
+    request = _request(output_dir)
     if SCHEDULE.value == "continuous_eval":
-        timeout = 60 * EVAL_TIMEOUT.value
-        for step, scores in evaluate_continuously(output_dir, data_dir, TRAIN_STEPS.value, timeout):
+        last_step = TRAIN_STEPS.value if TRAIN_STEPS.present else None
+        for step, scores in evaluate_continuously(request, last_step, 60 * EVAL_TIMEOUT.value):
             print(describe_scores(step, scores), flush=True)
     else:
-        trained = Run.open(output_dir)
-        checkpoint = trained.read(optional_path(CHECKPOINT_PATH) or trained.checkpoints.default())
-        scores = Validator(trained, trained.dataset(data_dir)).scores(checkpoint)
+        path = optional_path(CHECKPOINT_PATH) or Checkpoints(output_dir).default()
+        trained, dataset = requested_run(request)
+        checkpoint = trained.read(path)
+        scores = Validator(trained, dataset).scores(checkpoint)
         print(describe_scores(checkpoint.progress.step, scores))
 
 

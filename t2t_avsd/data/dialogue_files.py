@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from t2t_avsd.data.dialogue import Dialogue, Span, Turn
-from t2t_avsd.data.limits import MAX_TURNS, MAX_WORDS
+from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import write_atomically
-from t2t_avsd.text.tokenizer import tokenize
 
 PLACEHOLDER = "__UNDISCLOSED__"
 
@@ -122,11 +121,14 @@ class _Document:
             "" if fields.get(key) is None else _text(fields[key], key, where)
             for key in ("script" if turns_key == "data" else "caption", "summary")
         )
-        read = (
+        read = tuple(
             _turn(turn, f"{where}, turn {number}", require_questions)
             for number, turn in enumerate(turns, 1)
         )
-        return Dialogue(video_id, tuple(read), caption, summary)
+        said = " ".join(f"{turn.question} {turn.answer or ''}" for turn in read)
+        if (words := word_count(said, MAX_DIALOGUE_WORDS)) > MAX_DIALOGUE_WORDS:
+            raise UserError(f"{where}: {words} words in all. The limit is {MAX_DIALOGUE_WORDS}.")
+        return Dialogue(video_id, read, caption, summary)
 
 
 def _turn(fields: Json, where: str, require_question: bool) -> Turn:
@@ -168,7 +170,7 @@ def _text(value: Any, name: str, where: str) -> str:
     if not isinstance(value, str):
         hint = f' Write "{PLACEHOLDER}" where there is none.' if name == "answer" else ""
         raise UserError(f"{where}: the {name} must be {_KINDS[str]}, not {_shown(value)}.{hint}")
-    if len(value) > MAX_WORDS and (words := len(tokenize(value))) > MAX_WORDS:
+    if (words := word_count(value, MAX_WORDS)) > MAX_WORDS:
         raise UserError(f"{where}: the {name} has {words} words. The limit is {MAX_WORDS}.")
     return value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)
 

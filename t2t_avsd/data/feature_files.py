@@ -66,10 +66,10 @@ def load_frames(path: Path, width: int | None = None, *, may_be_empty: bool = Fa
     return checked_frames(_mapped(path, width, may_be_empty), str(path), width, may_be_empty)
 
 
-def load_stream_file(path: Path, stream: Stream) -> Frames:
+def load_stream_file(path: Path, stream: Stream, may_be_empty: bool) -> Frames:
     """One file for a model that reads `stream`, unless its folder says that it is another's."""
     _check_accepted(stream, path.parent, read_stream_description(path.parent))
-    return load_frames(path, stream.width)
+    return load_frames(path, stream.width, may_be_empty=may_be_empty)
 
 
 def checked_frames(

@@ -11,6 +11,7 @@ from t2t_avsd.data.batching import Batch, Turns, batch_spec, collate, group, is_
 from t2t_avsd.data.dialogue import Dialogue, Example
 from t2t_avsd.decoding.beam_search import BeamSearch
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling.hardware import memory_advice
 from t2t_avsd.modeling.model import Model, Video
 from t2t_avsd.threads import map_ahead
 
@@ -57,7 +58,8 @@ class Answerer:
 
     def _answer_examples(self, examples: list[Example]) -> list[tuple[Dialogue, list[list[Beam]]]]:
         batch = collate(examples, is_decoded)
-        texts, scores = (part.numpy() for part in self.answer_batch(batch))
+        with memory_advice("Lower batch_size or beam_size in --decode_hparams."):
+            texts, scores = (part.numpy() for part in self.answer_batch(batch))
         answers: list[list[list[Beam]]] = [[] for _ in examples]
         for row, *beams in zip(batch.turns.dialogue.numpy(), texts, scores.tolist(), strict=True):
             pairs = zip(*beams, strict=True)

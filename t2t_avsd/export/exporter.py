@@ -13,6 +13,8 @@ from t2t_avsd.export.signatures import Signatures
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.runs.run import Run
 
+_GRAPH, _STAGING = Path("saved_model.pb"), ".partial"
+
 
 def describe(run: Run, answerer: Answerer) -> ExportDescription:
     description = run.description
@@ -32,12 +34,11 @@ def export(
     checkpoint: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """The tokeniser, the vocabulary and the search go inside. It appears whole or not at all."""
+    """The tokeniser, the vocabulary and the search go inside."""
     hparams = hparams or DecodeHParams()
     if hparams.return_beams:
         raise UserError("An export gives the best answer alone: leave out return_beams.")
-    export_dir = export_dir.resolve()
-    if export_dir.exists() and any(export_dir.iterdir()):
+    if any(not path.name.startswith(_STAGING) for path in export_dir.glob("*")):
         if not ExportDescription.exists(export_dir):
             raise UserError(f"{export_dir} is not empty. Give a new --export_dir.")
         if not overwrite:
@@ -51,17 +52,18 @@ def export(
         name: function.get_concrete_function()
         for name, function in Signatures(answerer).functions.items()
     }
-    export_dir.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=export_dir.parent) as staging:
-        new = Path(staging, "new")
+    export_dir.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=export_dir) as folder:
+        staging = Path(folder)
         try:
-            tf.saved_model.save(root, str(new), signatures)
+            tf.saved_model.save(root, folder, signatures)
         except tf.errors.OpError as error:
             raise UserError(f"Cannot write {export_dir}: {error.message}") from None
-        describe(run, answerer).write(new)
-        export_dir.mkdir(exist_ok=True)
-        for old in export_dir.iterdir():  # What a user has put beside an export stays.
-            if not (new / old.name).exists():
-                old.rename(new / old.name)
-        export_dir.rename(Path(staging, "replaced"))
-        new.rename(export_dir)
+        # The graph goes first and comes last, so that no loader sees a mixture of two exports.
+        # Whatever else a user keeps in the folder is never touched.
+        (export_dir / _GRAPH).unlink(missing_ok=True)
+        describe(run, answerer).write(export_dir)
+        files = (path.relative_to(staging) for path in staging.rglob("*") if path.is_file())
+        for name in sorted(files, key=lambda name: name == _GRAPH):
+            (export_dir / name).parent.mkdir(exist_ok=True)
+            (staging / name).replace(export_dir / name)

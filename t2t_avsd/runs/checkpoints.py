@@ -1,5 +1,6 @@
 """Checkpoints. Each is one NumPy archive, so it is renamed into place whole, and has checksums."""
 
+import fcntl
 import json
 import re
 import zipfile
@@ -123,14 +124,16 @@ class Checkpoints:
 
     def offer_best(self, checkpoint: Checkpoint, score: float) -> None:
         """Keeps these weights as the best, unless better ones are kept already."""
-        try:
-            kept = read_checkpoint(self.best).progress.best_score
-        except UserError:
-            kept = None
-        if kept is None or score >= kept:
-            step = checkpoint.progress.step
-            progress = Progress(step=step, best_step=step, best_score=score)
-            write_checkpoint(replace(checkpoint, progress=progress, optimizer={}), self.best)
+        step = checkpoint.progress.step
+        progress = Progress(step=step, best_step=step, best_score=score)
+        with (self.folder / ".best.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # A trainer and an evaluator may both be offering.
+            try:
+                kept = read_checkpoint(self.best).progress.best_score
+            except UserError:
+                kept = None
+            if kept is None or score >= kept:
+                write_checkpoint(replace(checkpoint, progress=progress, optimizer={}), self.best)
 
     def resume(self) -> tuple[Checkpoint | None, list[str]]:
         """The newest checkpoint that can be read, and what is wrong with any newer ones."""

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Description:
     random_seed: int
     warm_start_from: str | None
     changes: list[dict[str, Any]]  # Each hparam changed on resuming: step, name, old and new.
+    schedule: dict[str, Any] = field(default_factory=dict)  # The one last trained by.
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """The replicas that train together: one device, a machine's GPUs, or the workers of TF_CONFIG."""
 
 import contextlib
+import functools
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,8 @@ from typing import Any
 import tensorflow as tf
 
 from t2t_avsd.errors import UserError
+from t2t_avsd.modeling.hardware import use_gpus
+from t2t_avsd.training.signals import interruptibly
 
 _CONNECTION_ERRORS = (
     tf.errors.UnavailableError,
@@ -42,18 +46,10 @@ class Cluster:
     @classmethod
     def create(cls, worker_gpu: int | None = None) -> "Cluster":
         """Uses that many of this machine's GPUs. The default is one, if there is one."""
-        gpus = tf.config.list_physical_devices("GPU")
-        wanted = min(len(gpus), 1) if worker_gpu is None else worker_gpu
-        if wanted > len(gpus):
-            raise UserError(
-                f"--worker_gpu={wanted}, but TensorFlow finds {len(gpus)} GPUs. Its CUDA libraries "
-                "come with the `gpu` extra. To train on the CPU, give --worker_gpu=0."
-            )
-        if gpus:
-            tf.config.set_visible_devices(gpus[:wanted], "GPU")
+        gpus = use_gpus(worker_gpu)
         if os.environ.get("TF_CONFIG"):
             return cls._from_tf_config()
-        if wanted:
+        if gpus:
             return cls(tf.distribute.MirroredStrategy())
         return cls(tf.distribute.OneDeviceStrategy("CPU"))
 
@@ -70,9 +66,11 @@ class Cluster:
                 '{"cluster": {"worker": ["HOST:PORT", ...]}, '
                 '"task": {"type": "worker", "index": 0}}.'
             ) from None
+        print(f"Worker {worker} of {len(tasks)}: waiting for the others.", file=sys.stderr)
         try:
             with watching_workers():
-                return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), worker)
+                join = functools.partial(tf.distribute.MultiWorkerMirroredStrategy, resolver)
+                return cls(interruptibly(join), worker)
         except tf.errors.OpError as error:
             cause = error.message.partition("\n")[0]
             raise UserError(f"Cannot join the workers of TF_CONFIG: {cause}") from None

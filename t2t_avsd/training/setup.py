@@ -1,6 +1,6 @@
 """Turns a request into a run: a new one, or the one in the folder with any allowed changes."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from t2t_avsd.runs.checkpoints import Checkpoints
 from t2t_avsd.runs.run import HPARAMS_FILE, VOCABULARY_FILE, Description, Run, lock_path
 from t2t_avsd.text.vocabulary import Vocabulary
 from t2t_avsd.training.history import HISTORY_FILE
-from t2t_avsd.training.options import RunRequest
+from t2t_avsd.training.options import RunRequest, Schedule
 
 DEFAULT_SEED = 0
 _RUN_FILES = (HPARAMS_FILE, VOCABULARY_FILE, HISTORY_FILE, "best.npz")
@@ -54,16 +54,19 @@ def _new(request: RunRequest) -> tuple[Run, Dataset]:
 
 
 def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
-    """Of the hparams, the run's own give way to a different set, and both to the overrides."""
+    """The run's own hparams give way to a set that is named, and both to the overrides."""
     description = run.description
-    for name in ("problem", "model", "random_seed", "warm_start_from"):
-        wanted = getattr(request, name)
-        if wanted is not None:
-            wanted = _resolved(wanted) if isinstance(wanted, Path) else wanted
+    for name in ("problem", "model", "random_seed"):
+        if (wanted := getattr(request, name)) is not None:
             _refuse_change(run, f"--{name}", getattr(description, name), wanted)
+    if request.warm_start_from and not run.checkpoints.steps():
+        description = replace(description, warm_start_from=_resolved(request.warm_start_from))
+    elif request.warm_start_from:  # Only its last name is compared, since both may have moved.
+        old = description.warm_start_from and Path(description.warm_start_from).name
+        _refuse_change(run, "--warm_start_from", old, request.warm_start_from.resolve().name)
 
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
-    if hparams_set != description.hparams_set:
+    if request.hparams_set:
         hparams = _named_hparams(description.model, hparams_set)
     hparams = hparams.override(request.hparams)
     for name, value in hparams.network().items():
@@ -80,8 +83,14 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     return replace(run, description=description, hparams=hparams), dataset
 
 
-def with_changes_recorded(run: Run, step: int) -> Run:
-    """Adds to the description each hparam that differs from the folder's."""
+def stored_schedule(folder: Path) -> Schedule:
+    """The schedule that a run was last trained by, or the default for a new one."""
+    return Schedule(**Run.open(folder).description.schedule) if Run.exists(folder) else Schedule()
+
+
+def with_changes_recorded(run: Run, step: int, schedule: Schedule) -> Run:
+    """Adds to the description the schedule, and each hparam that differs from the folder's."""
+    run = replace(run, description=replace(run.description, schedule=asdict(schedule)))
     if not Run.exists(run.folder):
         return run
     old = Run.open(run.folder).hparams.as_dict()

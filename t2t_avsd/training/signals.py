@@ -1,9 +1,13 @@
-"""Lets the training loop finish its step, and save, before a signal ends it."""
+"""SIGINT and SIGTERM: held back until training has saved, and obeyed while it only waits."""
 
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -31,3 +35,15 @@ def deferred_signals() -> Iterator[list[int]]:
         yield received
     finally:
         restore()
+
+
+def interruptibly(function: Callable[[], Result]) -> Result:
+    """Calls a function that blocks inside TensorFlow, so that either signal ends the process."""
+    if threading.current_thread() is not threading.main_thread():
+        return function()
+    with deferred_signals(), futures.ThreadPoolExecutor(1) as pool:  # It restores the handlers.
+        result = pool.submit(function)
+        while futures.wait([result], timeout=0.1).not_done:
+            for number in _SIGNALS:  # Again and again, since TensorFlow takes SIGTERM over.
+                signal.signal(number, signal.SIG_DFL)
+        return result.result()

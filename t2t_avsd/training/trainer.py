@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.hardware import training_compute
+from t2t_avsd.modeling.hardware import memory_advice, training_compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.runs.run import Run, exclusively
@@ -26,7 +26,7 @@ from t2t_avsd.training.learner import Learner
 from t2t_avsd.training.optimizer import learning_rate
 from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.progress_bar import ProgressBar
-from t2t_avsd.training.setup import requested_run, with_changes_recorded
+from t2t_avsd.training.setup import requested_run, stored_schedule, with_changes_recorded
 from t2t_avsd.training.signals import deferred_signals
 from t2t_avsd.training.validation import CRITERION, Validator, can_validate, describe_scores
 from t2t_avsd.training.warm_start import warm_start
@@ -49,9 +49,10 @@ def train(
     """Starts or resumes the run in `request.output_dir`."""
     cluster = cluster or Cluster.create()
     requested_run(request)  # A mistaken request leaves no folder behind.
+    schedule = schedule or stored_schedule(request.output_dir)
     lock = exclusively(request.output_dir, "trainer")
     with lock if cluster.is_chief else contextlib.nullcontext(), watching_workers():
-        return Trainer(*requested_run(request), schedule or Schedule(), cluster).train()
+        return Trainer(*requested_run(request), schedule, cluster).train()
 
 
 class Trainer:
@@ -97,7 +98,8 @@ class Trainer:
                 if reason := self._reason_to_end():
                     return Outcome(progress, reason)
                 started = time.perf_counter()
-                stopping = self._step(next(inputs), stop=bool(signals))
+                with memory_advice("Raise accumulation_steps, or lower batch_size."):
+                    stopping = self._step(next(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))
                 if stopping:
@@ -126,7 +128,7 @@ class Trainer:
         return checkpoint.progress
 
     def _open_folder(self) -> None:
-        run = with_changes_recorded(self._run, self._progress.step)
+        run = with_changes_recorded(self._run, self._progress.step, self._schedule)
         for change in run.description.changes[len(self._run.description.changes) :]:
             self._say("From step {step}, {name} is {new}, not {old}.".format(**change))
         run.save()
@@ -161,7 +163,10 @@ class Trainer:
         if progress.settled_step == progress.step:
             return
         saves = progress.step % self._schedule.local_eval_frequency == 0 or self._reached_limit()
-        scores = self._validate() if saves and self._validates else {}
+        scores = {}
+        if saves and self._validates:
+            self._save()  # A failure or a kill while validating then loses no step.
+            scores = self._validate()
         if saves or progress.step % HISTORY_FREQUENCY == 0:
             if self._cluster.is_chief:
                 self._history.write(progress, self._rate(), scores)

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from t2t_avsd.data.batching import is_decoded
 from t2t_avsd.data.dataset import Dataset
@@ -16,6 +15,8 @@ from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.scoring.metrics import corpus_scores
 from t2t_avsd.text.tokenizer import tokenize
 from t2t_avsd.training.history import Events
+from t2t_avsd.training.options import RunRequest
+from t2t_avsd.training.setup import requested_run, stored_schedule
 
 SPLIT, CRITERION = "validation", "Bleu_4"
 EVALUATIONS_FILE = "evaluations.jsonl"
@@ -52,12 +53,14 @@ class Validator:
 
 
 def evaluate_continuously(
-    folder: Path, data_dir: Path | None, last_step: int, timeout_seconds: float
+    request: RunRequest, last_step: int | None, timeout_seconds: float
 ) -> Iterator[tuple[int, Scores]]:
     """Scores the newest checkpoint whenever there is one, and keeps the best.
 
-    It ends after `last_step` or the last epoch, or when none has come for `timeout_seconds`.
+    It ends after `last_step` (by default the run's own) or the last epoch, or when none has come
+    for `timeout_seconds`.
     """
+    folder = request.output_dir
     with exclusively(folder, "evaluator"):
         validator, events, done = None, Events(folder / "eval"), -1
         deadline = time.monotonic() + timeout_seconds
@@ -68,8 +71,8 @@ def evaluate_continuously(
                     break
                 time.sleep(_POLL_SECONDS)
                 continue
-            run, done = Run.open(folder), steps[-1]
-            validator = validator or Validator(run, run.dataset(data_dir))
+            (run, dataset), done = requested_run(request), steps[-1]
+            validator = validator or Validator(run, dataset)
             try:
                 checkpoint = run.read(run.checkpoints.path(done))
             except UserError:
@@ -82,7 +85,8 @@ def evaluate_continuously(
             with (folder / EVALUATIONS_FILE).open("a") as file:
                 print(json.dumps({"step": done, **scores}), file=file)
             yield done, scores
-            if done >= last_step or 0 < run.hparams.train_epochs <= checkpoint.progress.epoch:
+            limit = last_step or stored_schedule(folder).train_steps
+            if done >= limit or 0 < run.hparams.train_epochs <= checkpoint.progress.epoch:
                 break
             deadline = time.monotonic() + timeout_seconds
         if validator is None:

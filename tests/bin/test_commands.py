@@ -27,6 +27,11 @@ def test_an_unknown_flag_names_the_nearest(command):
     assert "Unexpected argument 'toy'" in command("trainer", "toy", status=1).stderr
 
 
+def test_a_flag_that_would_be_ignored_is_refused(command, toy_run, tmp_path):
+    flags = f"--output_dir={toy_run}", f"--decode_to_file={tmp_path / 'out'}", "--features_dir=x"
+    assert "--features_dir has no use with" in command("decoder", *flags, status=1).stderr
+
+
 def test_registry_help_lists_a_users_plugins_too(command, plugins):
     listed = command("trainer", "--registry_help", f"--t2t_usr_dir={plugins}").stdout.split()
     assert {"toy", "question_guided", "question_guided_base", "motion", "bigram"} < set(listed)

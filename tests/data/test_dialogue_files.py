@@ -153,9 +153,13 @@ def test_a_bad_dialogue_is_named(saved, entries, change, message):
 
 
 def test_input_at_the_limits_is_read_whole(saved):
-    turn = {"question": "word " * MAX_WORDS, "answer": "a"}
-    [dialogue] = read_dialogues(saved(lines([{"image_id": "A", "dialog": [turn] * MAX_TURNS}])))
-    assert [turn.question for turn in dialogue.turns] == ["word " * MAX_WORDS] * MAX_TURNS
+    questions = ["word " * MAX_WORDS] * 7 + ["a"] * (MAX_TURNS - 8) + ["a " * 408]
+    turns = [{"question": question, "answer": ""} for question in questions]
+    [dialogue] = read_dialogues(saved(lines([{"image_id": "A", "dialog": turns}])))
+    assert [turn.question for turn in dialogue.turns] == questions
+    turns[-1]["answer"] = "more"
+    with pytest.raises(UserError, match="video A: 4001 words in all"):
+        read_dialogues(saved(lines([{"image_id": "A", "dialog": turns}])))
 
 
 @every_layout

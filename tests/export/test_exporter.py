@@ -106,12 +106,12 @@ def test_an_averaged_run_of_two_streams_and_a_caption_exports(train_bigram, smal
     answer = chat.ask(dialogue.turns[0].question)
     assert (answer.tokens, answer.score) == (best.text, pytest.approx(best.score, abs=1e-5))
 
-    (tmp_path / "export/notes.txt").write_text("mine")
+    (tmp_path / "export/assets.extra/notes.txt").write_text("mine")
     for folder, message in [("export", "--overwrite"), ("run", "is not empty")]:
         with pytest.raises(UserError, match=message):
             export(run, tmp_path / folder)
     export(run, tmp_path / "export", overwrite=True)
-    assert (tmp_path / "export/notes.txt").read_text() == "mine"
+    assert (tmp_path / "export/assets.extra/notes.txt").read_text() == "mine"
     with pytest.raises(UserError, match="is not empty"):
         average_checkpoints(tmp_path / "run", tmp_path / "mean", n=2)
     with pytest.raises(UserError, match="--warm_start_from"):

@@ -101,6 +101,27 @@ def test_a_changed_recipe_is_applied_and_recorded(train_bigram, run):
     assert Run.open(run).description.changes == [change]
 
 
+def test_a_named_set_is_read_anew_on_resuming(train_bigram, run):
+    train_bigram(train_steps=4, hparams="dropout=0.5")
+    train_bigram()
+    change = {"step": 4, "name": "dropout", "old": 0.5, "new": 0.2}
+    assert Run.open(run).description.changes == [change]
+
+
+def test_the_command_resumes_with_the_runs_own_schedule(train_bigram, run, command, plugins):
+    train_bigram(train_steps=10, local_eval_frequency=1, keep_checkpoint_max=50)
+    command("trainer", f"--output_dir={run}", f"--t2t_usr_dir={plugins}", "--train_steps=12")
+    assert Run.open(run).checkpoints.steps() == list(range(1, 13))
+    assert not (run / "best.npz").exists()
+
+
+def test_a_failed_validation_loses_no_step(train_bigram, run, monkeypatch):
+    monkeypatch.setattr(Validator, "scores", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train_bigram(validate=True)
+    assert Run.open(run).checkpoints.steps() == [4]
+
+
 def test_other_changes_are_refused_by_name(train_bigram, run, tmp_path):
     train_bigram(train_steps=4)
     before = outcome(run)
@@ -187,13 +208,13 @@ def test_float16_lowers_its_loss_scale_and_skips_no_step(train_bigram, tmp_path,
 def test_a_second_process_evaluates_and_keeps_the_best(train_bigram, run, scripted_bleu):
     scripted_bleu({4: 0.2, 8: 0.1})
     train_bigram(train_steps=4)
-    evaluations = evaluate_continuously(run, None, last_step=8, timeout_seconds=60)
+    evaluations = evaluate_continuously(RunRequest(run), last_step=8, timeout_seconds=60)
     assert next(evaluations)[0] == 4
     train_bigram(train_steps=8, keep_checkpoint_max=1)
     assert [step for step, _ in evaluations] == [8]
     assert read_checkpoint(run / "best.npz").progress.step == 4
     with pytest.raises(UserError, match="No checkpoint came"):
-        list(evaluate_continuously(run / "empty", None, 8, timeout_seconds=0))
+        list(evaluate_continuously(RunRequest(run / "empty"), 8, timeout_seconds=0))
 
 
 def test_a_warm_start_carries_embeddings_over_by_word(train_bigram, run, tmp_path, capsys):
