@@ -4,7 +4,11 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 UV_VERSION := 0.14.0
 
-.PHONY: install test lint lock
+DEMO ?= demo
+YARDSTICK_VENV ?= .venv-yardstick
+DIALOGUES ?= $(T2T_AVSD_TEST_DATA)/avsd/valid_set.json
+
+.PHONY: install demo serve test lint bench lock
 
 install: $(INSTALLED)
 
@@ -13,9 +17,28 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
 $(INSTALLED): requirements.lock pyproject.toml setup.py | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+	  --requirements requirements.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
 	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/t2t-avsd-datagen --problem=toy --data_dir=$(DEMO)/data
+	$(BIN)/t2t-avsd-trainer --problem=toy --model=question_guided --hparams_set=question_guided_tiny \
+	  --data_dir=$(DEMO)/data --output_dir=$(DEMO)/run
+	$(BIN)/t2t-avsd-decoder --output_dir=$(DEMO)/run --data_dir=$(DEMO)/data --eval_use_test_set \
+	  --decode_to_file=$(DEMO)/answers.json --references_to_file=$(DEMO)/references.json
+	$(BIN)/t2t-avsd-score --protocol=nlgeval \
+	  --hypotheses=$(DEMO)/answers.json --references=$(DEMO)/references.json
+	$(BIN)/t2t-avsd-exporter --output_dir=$(DEMO)/run --export_dir=$(DEMO)/export --overwrite
+	@$(BIN)/python examples/show_answers.py $(DEMO)/answers.json $(DEMO)/references.json
+	@printf '\n%-12s%s' Dataset $(DEMO)/data Run $(DEMO)/run Answers $(DEMO)/answers.json \
+	  SavedModel $(DEMO)/export
+	@printf '\n\nNext: make serve\n'
+
+serve: $(INSTALLED)
+	@test -d $(DEMO)/export || $(MAKE) demo
+	$(BIN)/t2t-avsd-server --export_dir=$(DEMO)/export --open_browser
 
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
@@ -28,6 +51,15 @@ lint: $(INSTALLED)
 	  && ln -s "$(CURDIR)"/t2t_avsd/* "$(CURDIR)"/problems "$(CURDIR)"/models "$(CURDIR)"/hparams $$tree/t2t_avsd \
 	  && (cd $$tree && "$(abspath $(BIN))/mypy" --config-file="$(CURDIR)/pyproject.toml" --package t2t_avsd); \
 	  status=$$?; rm -r $$tree; exit $$status
+
+$(YARDSTICK_VENV)/installed:
+	$(PYTHON) -m venv $(YARDSTICK_VENV)
+	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.4.6
+	touch $@
+
+bench: $(INSTALLED) $(YARDSTICK_VENV)/installed
+	$(BIN)/python benchmarks/speed.py "$(DIALOGUES)" \
+	  --yardstick_python=$(YARDSTICK_VENV)/bin/python $(BENCH_FLAGS)
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate \
