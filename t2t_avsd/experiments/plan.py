@@ -151,8 +151,8 @@ def _plan(
 ) -> Plan:
     given, systems, notes = assignments(request.hparams), [], list(table.notes)
     for row in table.rows:
-        if lacking := ",".join(f"{need}=..." for need in row.needs if need not in given):
-            notes.append(f"{_label(row)} is left out: it needs --hparams={lacking}")
+        if lacking := ",".join(f"{need}=VALUE" for need in row.needs if need not in given):
+            notes.append(f"{_label(row)} is left out: it needs --hparams={lacking}.")
         elif folder_name(row) in request.leave_out:
             notes.append(f"{_label(row)} is left out by --leave_out.")
         else:

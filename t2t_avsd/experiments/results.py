@@ -16,6 +16,9 @@ from t2t_avsd.scoring.bootstrap import CONFIDENCE, Estimate
 from t2t_avsd.scoring.evaluation import Evaluation, score_files
 from t2t_avsd.training.validation import CRITERION
 
+# Half of a table's last digit. BLEU's smoothing makes scores of zero differ reliably, by less.
+_LEAST_DIFFERENCE = 5e-5
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -100,7 +103,8 @@ def _compare(plan: Plan, evaluation: Evaluation) -> list[Result]:
 def _from_seeds(own: list[float], other: list[float]) -> Cell:
     mean, p_value = statistics.mean(own), welch_p_value(own, other)
     difference = mean - statistics.mean(other)
-    return Cell(own, mean, difference, p_value < 1 - CONFIDENCE, statistics.stdev(own), p_value)
+    is_significant = p_value < 1 - CONFIDENCE and abs(difference) >= _LEAST_DIFFERENCE
+    return Cell(own, mean, difference, is_significant, statistics.stdev(own), p_value)
 
 
 def _from_bootstrap(estimate: Estimate) -> Cell:
@@ -108,7 +112,7 @@ def _from_bootstrap(estimate: Estimate) -> Cell:
         [estimate.score],
         estimate.score,
         estimate.difference,
-        estimate.is_significant,
+        estimate.is_significant and abs(estimate.difference) >= _LEAST_DIFFERENCE,
         interval=estimate.interval,
         difference_interval=estimate.difference_interval,
     )

@@ -13,6 +13,7 @@ from t2t_avsd.scoring.bootstrap import CONFIDENCE, SAMPLES
 from t2t_avsd.training.validation import CRITERION
 
 _ABOVE, _BELOW = "(+)", "(−)"
+_NO_INTERVAL = (None, None)
 
 
 def write_tables(plan: Plan, results: Sequence[Result], request: ExperimentRequest) -> Path:
@@ -108,9 +109,9 @@ def _records(plan: Plan, results: Sequence[Result]) -> Iterator[list[object]]:
             yield [
                 *(result.protocol, plan.table.split, row.group, row.name, _heading(key)),
                 len(cell.seeds),
-                *_scaled(cell.mean, cell.deviation, *(cell.interval or [None, None])),
+                *_scaled(cell.mean, cell.deviation, *(cell.interval or _NO_INTERVAL)),
                 versus.name,
-                *_scaled(cell.difference, *(cell.difference_interval or [None, None])),
+                *_scaled(cell.difference, *(cell.difference_interval or _NO_INTERVAL)),
                 cell.p_value,
                 cell.is_significant,
                 row.published.get(key) if plan.shows_published else None,

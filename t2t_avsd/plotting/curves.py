@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ from t2t_avsd.training.history import HISTORY_FILE
 History = list[dict[str, float]]
 
 X_AXES = {"step": "Step", "turns": "Turns trained", "seconds": "Training time (s)"}
+_DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 _PANELS = {
     "loss": ("Training loss", 1),
     "Bleu_4": ("Validation BLEU-4", 100),
@@ -52,7 +54,7 @@ def curves_figure(histories: Mapping[str, Sequence[History]], x_axis: str = "ste
     figure = Figure((WIDTH, 2.2 + 0.17 * -(-len(labels) // columns)))
     panels = figure.subplots(1, len(keys), sharex=True, squeeze=False)[0]
     colours = [colormaps["tab10"](number) for number in range(10)]
-    looks = itertools.cycle(itertools.product(["-", "--", ":", "-."], colours))
+    looks = itertools.cycle(itertools.product(_DASHES, colours))
 
     handles = []
     for runs, (dashes, colour) in zip(histories.values(), looks, strict=False):
