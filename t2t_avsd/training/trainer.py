@@ -96,7 +96,7 @@ class Trainer:
             while True:
                 self._settle()
                 if reason := self._reason_to_end():
-                    return Outcome(progress, reason)
+                    return Outcome(progress, reason, signals[0] if signals else None)
                 started = time.perf_counter()
                 with memory_advice("Raise accumulation_steps, or lower batch_size."):
                     stopping = self._step(next(inputs), stop=bool(signals))
