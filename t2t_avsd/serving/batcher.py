@@ -1,4 +1,4 @@
-"""Answers whichever questions are waiting, together. None is ever held back to fill a batch."""
+"""Answers whichever questions are waiting, together. A lone one starts at once."""
 
 import asyncio
 import math
@@ -18,6 +18,7 @@ from t2t_avsd.text.tokenizer import tokenize
 BATCH_SIZE = 32
 # At the least, one batch runs while another's clients read their answers and ask again.
 BATCHES_AT_ONCE = max(runtime.concurrent_calls(), 2)
+_PAUSE_SECONDS = 0.01
 
 
 class _Job(NamedTuple):
@@ -32,7 +33,8 @@ class Batcher:
         self._answer, self._limits = answer, limits
         self._capacity = Capacity(limits.waiting_questions, "other questions")
         self._waiting: deque[_Job] = deque()
-        self._lock = threading.Lock()
+        self._running = 0
+        self._arrived = threading.Condition()
         self._workers = ThreadPoolExecutor(BATCHES_AT_ONCE, "batcher")
 
     def check(self, query: Query) -> None:
@@ -45,7 +47,9 @@ class Batcher:
         """Takes queries that have passed `check`."""
         with self._capacity.hold(len(queries)):
             job = _Job(queries, Future())
-            self._waiting.append(job)
+            with self._arrived:
+                self._waiting.append(job)
+                self._arrived.notify_all()
             self._workers.submit(self._run_batch)
             return await asyncio.wrap_future(job.answers)
 
@@ -54,15 +58,30 @@ class Batcher:
 
     def _run_batch(self) -> None:
         """Called once for each job, which an earlier call may already have taken."""
-        jobs, size = [], 0
-        with self._lock:
-            while self._waiting and size < BATCH_SIZE:
+        jobs: list[_Job] = []
+        size = 0
+        with self._arrived:
+            share = self._share()
+            while self._waiting and len(jobs) < share and size < BATCH_SIZE:
                 job = self._waiting.popleft()
                 if job.answers.set_running_or_notify_cancel():
                     jobs.append(job)
                     size += len(job.queries)
-        if jobs:
-            self._run(jobs)
+            self._running += len(jobs)
+        if not jobs:
+            return
+        self._run(jobs)
+        with self._arrived:
+            share = self._share()
+            self._running -= len(jobs)
+            # Under load, the clients just answered are about to ask again, and the server needs
+            # this core to hear them. Going on without them would leave the batches small.
+            if len(jobs) > 1 and self._running:
+                self._arrived.wait_for(lambda: len(self._waiting) >= share, _PAUSE_SECONDS)
+
+    def _share(self) -> int:
+        """One worker's part of the jobs in hand."""
+        return math.ceil((self._running + len(self._waiting)) / BATCHES_AT_ONCE)
 
     def _run(self, jobs: Sequence[_Job]) -> None:
         try:

@@ -7,8 +7,10 @@ from fastapi import HTTPException
 
 from t2t_avsd.chat import Answer, Query
 from t2t_avsd.errors import UserError
-from t2t_avsd.serving.batcher import BATCHES_AT_ONCE, Batcher
+from t2t_avsd.serving.batcher import Batcher
 from t2t_avsd.serving.limits import ServerLimits
+
+WORKERS = 2
 
 
 class Echo:
@@ -29,6 +31,11 @@ class Echo:
         return [Answer(question, score, [], None) for question in questions]
 
 
+@pytest.fixture(autouse=True)
+def two_workers(monkeypatch):
+    monkeypatch.setattr("t2t_avsd.serving.batcher.BATCHES_AT_ONCE", WORKERS)
+
+
 def behind_busy_workers(requests, **limits):
     """The model's batches, and each request's answers or error."""
     model = Echo()
@@ -39,7 +46,7 @@ def behind_busy_workers(requests, **limits):
 
     async def scenario():
         first = []
-        for _ in range(BATCHES_AT_ONCE):
+        for _ in range(WORKERS):
             first.append(asyncio.create_task(ask("alone")))
             await asyncio.sleep(0)
             # The loop is blocked here, so no timer and no later request can start this batch.
@@ -58,19 +65,19 @@ def behind_busy_workers(requests, **limits):
 def test_a_lone_request_starts_at_once_and_those_that_wait_share_a_batch():
     requests = [["a"], ["b", "c"], ["d"]]
     batches, results = behind_busy_workers(requests)
-    assert batches == [["alone"]] * BATCHES_AT_ONCE + [["a", "b", "c", "d"]]
+    assert sorted(batches) == [["a", "b", "c"], ["alone"], ["alone"], ["d"]]  # A share each.
     assert results == requests
 
 
 @pytest.mark.parametrize("bad, error", [("crash", RuntimeError), ("overflow", UserError)])
 def test_a_bad_request_fails_alone(bad, error):
     batches, results = behind_busy_workers([["a"], [bad], ["b"]])
-    assert ["a", bad, "b"] in batches
+    assert ["a", bad] in batches
     assert results[::2] == [["a"], ["b"]]
     assert isinstance(results[1], error)
 
 
 def test_a_full_queue_refuses():
-    _, results = behind_busy_workers([["a"], ["b"]], waiting_questions=BATCHES_AT_ONCE + 1)
+    _, results = behind_busy_workers([["a"], ["b"]], waiting_questions=WORKERS + 1)
     assert results[0] == ["a"]
     assert isinstance(results[1], HTTPException) and results[1].status_code == 503
