@@ -144,6 +144,8 @@ class Assistant:
 
     def answer(self, queries: Sequence[Query]) -> list[Answer]:
         """Answers questions, about any videos, in one batch."""
+        if not queries:
+            return []
         for query in queries:
             query.check()
         inputs = {name: _stack([q.video[name] for q in queries]) for name in queries[0].video}
@@ -177,7 +179,11 @@ class Assistant:
             )
         from t2t_avsd.video.extraction import extract_features
 
-        return extract_features(path, self.extractor(stream.extractor), progress)
+        extractor = self.extractor(stream.extractor)
+        try:
+            return extract_features(path, extractor, progress)
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from None
 
 
 @dataclass

@@ -13,7 +13,7 @@ from t2t_avsd.models.kernels import lstm_cell
 from t2t_avsd.models.kernels.products import product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
-FUSED_ROWS = 4
+FUSED_ROWS = 8  # Where the fused op and the ragged loop cost the same.
 
 
 class Recurrence(NamedTuple):
@@ -43,7 +43,7 @@ def keras_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
 
 
 def fused_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
-    """The whole padded loop as one op: for a row or two, whose time goes to launching ops."""
+    """The whole padded loop as one op: for a few rows, whose time goes to launching ops."""
     kernel, recurrent_kernel, bias = (weight.value for weight in lstm.weights)
     index = tf.transpose(inputs.index)[: tf.reduce_max(inputs.lengths)]  # [time, rows]
     shape = tf.shape(index)

@@ -13,7 +13,6 @@ from t2t_avsd.chat import Answer, Query
 from t2t_avsd.errors import UserError
 from t2t_avsd.serving.bodies import Capacity
 from t2t_avsd.serving.limits import ServerLimits
-from t2t_avsd.text.tokenizer import tokenize
 
 BATCH_SIZE = 32
 # At the least, one batch runs while another's clients read their answers and ask again.
@@ -30,21 +29,15 @@ class Batcher:
     def __init__(
         self, answer: Callable[[Sequence[Query]], list[Answer]], limits: ServerLimits
     ) -> None:
-        self._answer, self._limits = answer, limits
+        self._answer = answer
         self._capacity = Capacity(limits.waiting_questions, "other questions")
         self._waiting: deque[_Job] = deque()
         self._running = 0
         self._arrived = threading.Condition()
         self._workers = ThreadPoolExecutor(BATCHES_AT_ONCE, "batcher")
 
-    def check(self, query: Query) -> None:
-        query.check()
-        history, limit = " ".join(query.history), self._limits.history_words
-        if len(history) > limit and len(tokenize(history)) > limit:
-            raise UserError(f"The history is over the limit of {limit:,} words. Start anew.")
-
     async def answer(self, queries: Sequence[Query]) -> list[Answer]:
-        """Takes queries that have passed `check`."""
+        """Takes queries that have passed their own `check`."""
         with self._capacity.hold(len(queries)):
             job = _Job(queries, Future())
             with self._arrived:

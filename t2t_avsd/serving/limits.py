@@ -15,7 +15,6 @@ class ServerLimits:
     cache_bytes: int = 500 * MB  # Of encoded videos, which are asked about by id.
 
     question_bytes: int = 100_000
-    history_words: int = 4000  # A batch is padded to its longest history, so all would pay.
     waiting_questions: int = 256
 
     predict_bytes: int = 64 * MB

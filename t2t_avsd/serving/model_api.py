@@ -93,7 +93,7 @@ class Predictor:
             tensors = {name: tf.constant(array[row : row + 1]) for name, array in video.items()}
             caption = inputs["caption"][row] if "caption" in inputs else ""
             queries.append(Query(tensors, question, _unpadded(inputs["history"][row]), caption))
-            self._batcher.check(queries[-1])
+            queries[-1].check()
         return prediction, video, queries
 
 

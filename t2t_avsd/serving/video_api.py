@@ -90,7 +90,7 @@ def video_routes(
         body = Body(request, limits.question_bytes, limits.silence_seconds)
         asked = Question.model_validate_json(await body.read())
         query = Query(videos.get(video_id).ready(), asked.question, asked.history, asked.caption)
-        batcher.check(query)
+        query.check()
         [answer] = await batcher.answer([query])
         reply = Reply(
             answer=answer.tokens,
