@@ -111,7 +111,7 @@ def decode(folder: Path, workload: Workload, precision: str) -> Figures:
         )
         for name in ("first.json", "asked.json")
     )
-    turns = (workload.dialogues - 2) * (1 if workload.last_turns else workload.turns)
+    turns = (workload.asked_dialogues - 2) * workload.answered_turns
     return {"decode_turns_per_s": turns / (whole - start), "decode_start_s": start}
 
 

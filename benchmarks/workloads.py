@@ -1,5 +1,6 @@
 """The inputs of the speed benchmark: real dialogues, reshaped, with random frames."""
 
+import itertools
 import json
 import random
 from dataclasses import dataclass
@@ -18,6 +19,16 @@ class Workload:
     width: int = 2048
     words: int = 6144
     last_turns: bool = False  # Only each dialogue's last turn is answered, and none is trained.
+
+    @property
+    def answered_turns(self) -> int:
+        """In a dialogue."""
+        return 1 if self.last_turns else self.turns
+
+    @property
+    def asked_dialogues(self) -> int:
+        """Repeated if need be, so that decoding lasts far longer than the noise in its start."""
+        return max(self.dialogues, 3000 // self.answered_turns)
 
 
 WORKLOADS = {
@@ -50,7 +61,8 @@ def write(workload: Workload, source: Path, folder: Path) -> float:
     (folder / "train.json").write_text(json.dumps({"dialogs": dialogues}))
     for dialogue in dialogues if workload.last_turns else ():
         dialogue["dialog"][-1]["answer"] = "__UNDISCLOSED__"
-    (folder / "asked.json").write_text(json.dumps({"dialogs": dialogues}))
+    asked = list(itertools.islice(itertools.cycle(dialogues), workload.asked_dialogues))
+    (folder / "asked.json").write_text(json.dumps({"dialogs": asked}))
     (folder / "first.json").write_text(json.dumps({"dialogs": dialogues[:2]}))
     return tokens / len(turns)
 
