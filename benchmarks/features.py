@@ -106,7 +106,7 @@ def main() -> None:
     options = parser.parse_intermixed_args()
     if options.measure != "memory" and not options.video:
         parser.error(f"{options.measure} needs a video")
-    runtime.configure()
+    runtime.start_tensorflow()
     measures[options.measure](options)
 
 

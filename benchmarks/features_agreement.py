@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--reference_python", type=Path, required=True)
     parser.add_argument("--models", default=",".join(["i3d", *ENCODERS]))
     options = parser.parse_args()
-    runtime.configure()
+    runtime.start_tensorflow()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

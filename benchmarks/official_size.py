@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from speed import command
 from standin_features import write_features
 
 from t2t_avsd import runtime
@@ -34,26 +35,31 @@ def lay_out(files: Path, text: Path, count: int) -> None:
     write_features(files / "i3d_rgb", (dialogue.video_id for dialogue in dialogues), {})
 
 
-def build(files: Path, data_dir: Path) -> str:
-    program = Path(sys.executable).with_name("t2t-avsd-datagen")
-    arguments = [program, "--problem=avsd", f"--tmp_dir={files}", f"--data_dir={data_dir}"]
+def measured(arguments: list[str]) -> str:
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(program, arguments, os.environ), 0)
+    _, status, usage = os.wait4(os.posix_spawn(arguments[0], arguments, os.environ), 0)
     if status:
-        sys.exit("The build failed.")
+        sys.exit(f"This failed: {' '.join(arguments)}")
+    return f"{time.perf_counter() - start:.1f} s, peak {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def build(files: Path, data_dir: Path) -> str:
+    cost = measured(command("datagen", problem="avsd", tmp_dir=files, data_dir=data_dir))
     features = size_of(files / "i3d_rgb")
-    return (
-        f"build: {time.perf_counter() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
-        f"peak {usage.ru_maxrss / 1024:.0f} MB; {features / 1e9:.2f} GB of features, "
-        f"dataset {size_of(data_dir) / features:.4f}x that"
-    )
+    ratio = size_of(data_dir) / features
+    return f"build: {cost}; {features / 1e9:.2f} GB of features, dataset {ratio:.4f}x that"
+
+
+def train(data_dir: Path, steps: int) -> str:
+    names = {"problem": "avsd", "model": "question_guided", "hparams_set": "question_guided_base"}
+    folders = {"data_dir": data_dir, "output_dir": data_dir.with_name(f"run{steps}")}
+    cost = measured(command("trainer", **names, **folders, schedule="train", train_steps=steps))
+    return f"the trainer, to step {steps}: {cost}"
 
 
 def read(data_dir: Path) -> str:
     """What the trainer does: opens the dataset, takes its word counts, and streams an epoch."""
-    runtime.configure()
-    import tensorflow  # noqa: F401  Its start-up is the same at any size, so it is not timed.
-
+    runtime.start_tensorflow()
     from t2t_avsd.data.dataset import Dataset
 
     start = time.perf_counter()
@@ -82,6 +88,8 @@ def main() -> None:
             files, data_dir = Path(folder, "files"), Path(folder, "data")
             lay_out(files, flags.text, count)
             print(f"{count} dialogues, {build(files, data_dir)}", flush=True)
+            for steps in (1, 100):
+                print(f"{count} dialogues, {train(data_dir, steps)}", flush=True)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 print(f"{count} dialogues, {fresh.submit(read, data_dir).result()}", flush=True)
 

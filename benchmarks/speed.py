@@ -169,7 +169,7 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=["avsd"])
     parser.add_argument("--precisions", nargs="+", default=["float32", "bfloat16"])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=15, help="for each of the yardstick's")
+    parser.add_argument("--seconds", type=int, default=10, help="for each of the yardstick's")
     args = parser.parse_args()
 
     for name in args.workloads:
