@@ -88,7 +88,11 @@ class Assistant:
         from t2t_avsd.export.exporter import describe  # An export needs neither of these.
         from t2t_avsd.export.signatures import Signatures
 
-        return cls(describe(run, answerer), Signatures(answerer).functions, weights_dir)
+        functions = Signatures(answerer).functions
+        halves = {
+            name: functions[name].get_concrete_function() for name in ("encode_video", "answer")
+        }
+        return cls(describe(run, answerer), halves, weights_dir)
 
     @classmethod
     def from_export(cls, folder: Path, weights_dir: Path | None = None) -> "Assistant":

@@ -27,7 +27,7 @@ def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf
         narrow = _narrow(inputs, kernel.dtype)
 
         def widen(result: tf.Tensor) -> tf.Tensor:
-            return tf.cast(result[: tf.shape(inputs)[0]], tf.float32)
+            return tf.cast(result[: inputs.shape[0] or tf.shape(inputs)[0]], tf.float32)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             upstream = _narrow(upstream, kernel.dtype)
@@ -48,9 +48,9 @@ def sum_of_outer_products(left: tf.Tensor, right: tf.Tensor, dtype: tf.DType) ->
 
 
 def _narrow(rows: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """Casts to 16 bits, and adds rows of zeros up to one of a few sizes."""
-    if dtype == tf.float32:
-        return rows
+    """Casts to 16 bits, and adds rows of zeros up to one of a few sizes, unless it has only one."""
+    if dtype == tf.float32 or rows.shape[0] is not None:
+        return tf.cast(rows, dtype)
     count = tf.shape(rows)[0]
     padded = tf.pad(tf.cast(rows, dtype), [[0, -count % tf.where(count > 256, 128, 8)], [0, 0]])
     return tf.ensure_shape(padded, [None, rows.shape[1]])

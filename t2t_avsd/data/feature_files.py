@@ -63,7 +63,9 @@ def write_stream_description(folder: Path, stream: Stream) -> None:
 
 def load_frames(path: Path, width: int | None = None, *, may_be_empty: bool = False) -> Frames:
     """One feature file of any real dtype, as finite float32 [frames, width]."""
-    return checked_frames(_mapped(path, width, may_be_empty), str(path), width, may_be_empty)
+    return checked_frames(
+        np.array(_mapped(path, width, may_be_empty)), str(path), width, may_be_empty
+    )
 
 
 def load_stream_file(path: Path, stream: Stream, may_be_empty: bool) -> Frames:
@@ -77,7 +79,7 @@ def checked_frames(
 ) -> Frames:
     """An array of any real dtype, as finite float32 [frames, width]. Errors call it `name`."""
     with np.errstate(over="ignore"):  # What overflows is reported below.
-        frames = np.array(_well_shaped(array, name, width, may_be_empty), np.float32, order="C")
+        frames = np.asarray(_well_shaped(array, name, width, may_be_empty), np.float32, order="C")
     finite = np.isfinite(frames).all(axis=1)
     if not finite.all():
         raise UserError(f"{name} holds NaN or infinity, first in row {finite.argmin()}.")

@@ -51,7 +51,7 @@ class Signatures:
         for name, suffix in self._suffixes.items():
             frames = inputs[f"frames{suffix}"]
             counts = _checked_counts(inputs[f"frame_count{suffix}"], frames, f"frames{suffix}")
-            features[name] = Features(Sequences.from_padded(frames, counts).flat(), counts)
+            features[name] = Features(_without_padding(frames, counts), counts)
         outputs = {}
         for name, video in self._model.encode_video(features).items():
             outputs[f"video{self._suffixes[name]}"] = video.frames
@@ -93,6 +93,12 @@ def _by_name(
     """A `tf.function` of one dictionary, whose keys name a signature's inputs."""
     named = {name: tf.TensorSpec.from_spec(spec, name) for name, spec in specs.items()}
     return tf.function(function, [named], autograph=False)
+
+
+def _without_padding(frames: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    """[batch, time, width] to [sum of counts, width], with no copy where there is no padding."""
+    rows = Sequences.from_padded(frames, counts)
+    return tf.cond(tf.reduce_all(counts == tf.shape(frames)[1]), lambda: rows.values, rows.flat)
 
 
 def _checked_counts(counts: tf.Tensor, frames: tf.Tensor, name: str) -> tf.Tensor:
