@@ -122,7 +122,13 @@ def _additive_scores(
 
 @tf.function(jit_compile=True, autograph=False)
 def _fused_scores(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
-    return _additive_scores(keys, queries, scorer)[0]
+    """`_additive_scores`, less a constant, by tanh(k + q) = 1 - 2 / (1 + e^2k e^2q).
+
+    A pair then costs one division. The clip keeps each factor finite, and changes a score only
+    where a key and a query beyond ±31 cancel, far outside where tanh can learn.
+    """
+    keys, queries = (tf.exp(2 * tf.clip_by_value(x, -40, 40)) for x in (keys, queries))
+    return tf.reduce_sum(-2 * scorer[:, None] / (1 + keys[:, None] * queries[:, :, None]), -1)
 
 
 def _fused_scores_in_chunks(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:

@@ -63,9 +63,8 @@ def write_stream_description(folder: Path, stream: Stream) -> None:
 
 def load_frames(path: Path, width: int | None = None, *, may_be_empty: bool = False) -> Frames:
     """One feature file of any real dtype, as finite float32 [frames, width]."""
-    return checked_frames(
-        np.array(_mapped(path, width, may_be_empty)), str(path), width, may_be_empty
-    )
+    _mapped(path, width, may_be_empty)  # Reading is then quicker than faulting in the mapping.
+    return checked_frames(np.load(path), str(path), width, may_be_empty)
 
 
 def load_stream_file(path: Path, stream: Stream, may_be_empty: bool) -> Frames:

@@ -49,7 +49,7 @@ class Answerer:
     ) -> Iterator[tuple[Dialogue, list[list[Beam]]]]:
         """Each dialogue in order, with the beams of each of its target turns, best first."""
         batches = group(examples, _cost, self.hparams.batch_size)
-        threads = max(runtime.concurrent_calls(), 2)  # One batch fills the gaps in another.
+        threads = runtime.concurrent_calls() + 1  # The extra one fills the gaps between batches.
         for answered in map_ahead(self._answer_examples, batches, threads):
             yield from answered
 

@@ -117,7 +117,9 @@ def test_another_extractors_features_are_refused_at_the_same_width(tmp_path, sav
     write_stream_description(save("i3d_rgb/A.npy").parent, described)
     assert read_stream_description(tmp_path / "i3d_rgb") == described
     folder, other = FeatureFolder(tmp_path), Stream("i3d_rgb", 4, extractor="theirs")
-    assert folder.load(described, "A").shape == folder.load(RGB, "A").shape == (3, 4)
+    assert folder.load(described, "A").shape == (3, 4)
+    with pytest.raises(UserError, match=r"'ours'.*an unnamed extractor.*--extractor"):
+        folder.load(RGB, "A")
     with pytest.raises(UserError, match=r"'ours'.*'theirs'"):
         folder.load(other, "A")
     with pytest.raises(UserError, match=r"'ours'.*'theirs'"):
