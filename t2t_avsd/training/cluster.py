@@ -1,7 +1,6 @@
 """The replicas that train together: one device, a machine's GPUs, or the workers of TF_CONFIG."""
 
 import contextlib
-import functools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.hardware import use_gpus
-from t2t_avsd.training.signals import interruptibly
+from t2t_avsd.training.signals import interruptible
 
 _CONNECTION_ERRORS = (
     tf.errors.UnavailableError,
@@ -68,9 +67,8 @@ class Cluster:
             ) from None
         print(f"Worker {worker} of {len(tasks)}: waiting for the others.", file=sys.stderr)
         try:
-            with watching_workers():
-                join = functools.partial(tf.distribute.MultiWorkerMirroredStrategy, resolver)
-                return cls(interruptibly(join), worker)
+            with watching_workers(), interruptible():
+                return cls(tf.distribute.MultiWorkerMirroredStrategy(resolver), worker)
         except tf.errors.OpError as error:
             cause = error.message.partition("\n")[0]
             raise UserError(f"Cannot join the workers of TF_CONFIG: {cause}") from None

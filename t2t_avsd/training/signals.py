@@ -3,11 +3,7 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from concurrent import futures
-from typing import TypeVar
-
-Result = TypeVar("Result")
+from collections.abc import Iterator
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -37,13 +33,11 @@ def deferred_signals() -> Iterator[list[int]]:
         restore()
 
 
-def interruptibly(function: Callable[[], Result]) -> Result:
-    """Calls a function that blocks inside TensorFlow, so that either signal ends the process."""
-    if threading.current_thread() is not threading.main_thread():
-        return function()
-    with deferred_signals(), futures.ThreadPoolExecutor(1) as pool:  # It restores the handlers.
-        result = pool.submit(function)
-        while futures.wait([result], timeout=0.1).not_done:
-            for number in _SIGNALS:  # Again and again, since TensorFlow takes SIGTERM over.
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Lets Ctrl-C end a process that is blocked in TensorFlow, where no handler can run."""
+    with deferred_signals():  # It puts the handlers back.
+        if threading.current_thread() is threading.main_thread():
+            for number in _SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
-        return result.result()
+        yield
