@@ -8,12 +8,16 @@ from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 
 
 @dataclass(frozen=True)
-class QuestionGuidedHParams(EncoderDecoderHParams):
-    """Every variant that the paper tried. The defaults are the one that it chose."""
+class SummaryHParams(EncoderDecoderHParams):
+    """Section 3.2's variants. The defaults are the ones that the paper chose."""
 
     token_summaries: bool = True  # TokSumm. Without it, one summary serves the whole question.
     similarity: Literal["trilinear", "dot"] = "trilinear"
     gating: Literal["after_summary", "before_summary", "none"] = "after_summary"
+
+
+@dataclass(frozen=True)
+class QuestionGuidedHParams(SummaryHParams):
     attention: Literal["bahdanau", "luong"] = "bahdanau"
 
 

@@ -11,7 +11,7 @@ from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.modeling.token_ids import history_ids, shift_right
+from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.kernels.attention import Memory
 from t2t_avsd.models.kernels.attentive_lstm import State
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
@@ -51,16 +51,13 @@ class EncoderDecoder(Model):
     ) -> Sources: ...
 
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
-        memories, state, attention = self._encode(video, turns, seed=None)
-        memory = self.decoder.remember(memories)
-        return Encoded(memory, self.decoder.start(memory, state), attention)
+        return self._ready(self._encode(video, turns, seed=None))
 
     def step(self, memory: Memory, state: DecodingState, previous: tf.Tensor) -> Step:
         words = self.embedding(tf.reshape(previous, [-1]))
         state, attention = self.decoder.step(words, memory, state, beams=previous.shape[1])
-        return Step(
-            tf.nn.log_softmax(self.embedding.logits(state.cells.hidden[-1])), state, attention
-        )
+        logits = self.embedding.logits(state.cells.hidden[-1])
+        return Step(tf.nn.log_softmax(logits), state, attention)
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return self.decoder.keep_turns(memory, keep)
@@ -72,6 +69,10 @@ class EncoderDecoder(Model):
         losses = self._token_losses(self.embedding.logits(hidden.flat()), answers, seed)
         return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
 
+    def _ready(self, sources: Sources) -> Encoded:
+        memory = self.decoder.remember(sources.memories)
+        return Encoded(memory, self.decoder.start(memory, sources.state), sources.attention)
+
     def _token_losses(
         self, logits: tf.Tensor, answers: Sequences, seed: tf.Tensor | None
     ) -> tf.Tensor:
@@ -82,7 +83,7 @@ class EncoderDecoder(Model):
     def _history_tokens(
         self, encoder: HistoryEncoder, turns: Turns, seed: tf.Tensor | None
     ) -> Sequences:
-        dialogues, lengths = history_ids(self.vocabulary, turns)
+        dialogues, lengths = history_tokens(self.vocabulary.encode, turns)
         return encoder(self._embed(dialogues), turns.dialogue, lengths, seed=seed)
 
     def _embed(self, ids: Sequences) -> Sequences:

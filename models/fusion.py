@@ -5,14 +5,13 @@ and reads those same vectors at every step.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.data.dialogue import Stream
-from t2t_avsd.errors import unknown_name
 from t2t_avsd.hparams.baselines import (
     AttentionalFusionHParams,
     ModifiedAttentionalFusionHParams,
@@ -39,6 +38,7 @@ Vectors = dict[str, tf.Tensor]  # By name, each [turns, width].
 class Fusion(EncoderDecoder):
     """Attends over each stream's frames, and then fuses the streams."""
 
+    reads_many_streams = True
     attention_class: ClassVar[type[GuidedAttention]] = AdditiveAttention
     fusion_class: ClassVar[type[StreamFusion]]
     guides: ClassVar[tuple[str, ...]] = ("question",)  # The vectors that are attention's query.
@@ -68,17 +68,6 @@ class Fusion(EncoderDecoder):
         self.fusion = self.fusion_class(len(streams), query_width, width, "fusion", compute)
         # Each source has one item, so no score matters, and the cheaper one will do.
         self.decoder = AnswerDecoder([*texts, "video"], *size, False, "decoder", compute)
-
-    @classmethod
-    def choose_streams(cls, hparams: Any, available: Mapping[str, Stream]) -> list[Stream]:
-        """All of them, or those that `stream=i3d_rgb+vggish` names."""
-        names = [name.strip() for name in hparams.stream.split("+")]
-        if not hparams.stream and available:
-            names = list(available)
-        for name in names:
-            if name not in available:
-                raise unknown_name("feature stream", name, available)
-        return [available[name] for name in dict.fromkeys(names)]
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         videos = {}

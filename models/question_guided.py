@@ -9,13 +9,11 @@ from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.question_guided import QuestionGuidedHParams
 from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
-from t2t_avsd.models.layers.encoders import GuideEncoder, HistoryEncoder, QuestionEncoder
+from t2t_avsd.models.layers.encoders import HistoryEncoder, QuestionEncoder
 from t2t_avsd.models.layers.frame_projection import FrameProjection
-from t2t_avsd.models.layers.gate import Gate
-from t2t_avsd.models.layers.token_summarizer import TokenSummarizer
+from t2t_avsd.models.layers.guided_summary import GuidedSummary
 from t2t_avsd.text.vocabulary import Vocabulary
 
 
@@ -37,11 +35,7 @@ class QuestionGuided(EncoderDecoder):
         width = hparams.hidden_size
         size = (width, hparams.num_layers, hparams.dropout)
         self.projection = FrameProjection(streams[0].width, width, "projection", compute)
-        self.guide = GuideEncoder(width, *size, "guide", compute)
-        trilinear = hparams.similarity == "trilinear"
-        self.summarizer = TokenSummarizer(width, trilinear, "summarizer", compute)
-        if hparams.gating != "none":
-            self.gate = Gate(width, "gate", compute)
+        self.summary = GuidedSummary(width, hparams, compute)
         self.question = QuestionEncoder(2 * width, *size, "question", compute)
         sources = ["question"]
         if hparams.use_history:
@@ -55,32 +49,11 @@ class QuestionGuided(EncoderDecoder):
 
     def _encode(self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None) -> Sources:
         words = self._embed(self.vocabulary.encode(turns.question))
-        summaries, attention = self._summarize(video[self.streams[0].name], turns, words, seed)
+        summaries, attention = self.summary(
+            words, turns.dialogue, video[self.streams[0].name], seed=seed
+        )
         question = self.question(words, summaries, seed=seed)
         memories = {"question": question.tokens}
         if self.hparams.use_history:
             memories["history"] = self._history_tokens(self.history, turns, seed)
         return Sources(memories, question.state, attention)
-
-    def _summarize(
-        self, video: Video, turns: Turns, words: Sequences, seed: tf.Tensor | None
-    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        """Section 3.2: the gated video summary v_g of every question token, [tokens, width]."""
-        guide = self.guide(words, seed=seed)
-        turn = words.row_ids()  # [tokens]
-        # Section 5.2.1: without TokSumm, every token asks with the whole question.
-        per_token = self.hparams.token_summaries
-        queries = guide.tokens.values if per_token else take(guide.sentence, turn)
-
-        attention, gate = {}, None
-        if self.hparams.gating != "none":
-            attention["gate"] = self.gate(guide.sentence)
-            gate = take(attention["gate"], turn)
-        frame_gate = gate if self.hparams.gating == "before_summary" else None
-        summaries, weights = self.summarizer(
-            queries, tf.gather(turns.dialogue, turn), video, frame_gate=frame_gate
-        )
-        attention["frames"] = tf.where(
-            words.mask()[:, :, None], words.with_values(weights).padded(), 0.0
-        )
-        return summaries if gate is None else summaries * gate, attention

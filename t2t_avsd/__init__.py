@@ -23,14 +23,14 @@ def load(
 
     runtime.start_tensorflow(for_answering=True)
     from t2t_avsd.chat import Assistant
-    from t2t_avsd.decoding.hparams import DecodeHParams
     from t2t_avsd.export.description import ExportDescription
 
     weights = Path(weights_dir) if weights_dir else None
     if not ExportDescription.exists(Path(folder)):
         from t2t_avsd.runs.run import Run
 
-        run, hparams = Run.open(Path(folder)), DecodeHParams().override(decode_hparams)
+        run = Run.open(Path(folder))
+        hparams = run.decode_hparams(decode_hparams)
         answerer = run.answerer(hparams, Path(checkpoint) if checkpoint else None)
         return Assistant.from_run(run, answerer, weights)
     if decode_hparams or checkpoint:

@@ -46,6 +46,12 @@ class Linear(Layer):
         return outputs if self.bias is None else outputs + self.bias.value
 
 
+def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None, site: str) -> tf.Tensor:
+    if seed is None or not rate:
+        return values
+    return values * dropout_mask(tf.shape(values), rate, seed, site)
+
+
 def dropout_mask(shape: tf.Tensor, rate: float, seed: tf.Tensor, site: str) -> tf.Tensor:
     """0 or 1 / (1 - rate), as a function of the step's seed and of where it is drawn."""
     offset = tf.constant([zlib.crc32(site.encode()), 0], tf.int64)

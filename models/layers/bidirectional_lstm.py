@@ -9,7 +9,7 @@ from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels.attentive_lstm import State
 from t2t_avsd.models.kernels.recurrence import Recurrence, run_lstm
-from t2t_avsd.models.layers.base import Layer, dropout_mask
+from t2t_avsd.models.layers.base import Layer, dropout
 
 
 class Encoding(NamedTuple):
@@ -51,9 +51,7 @@ class LSTMStack(Layer):
         results = []
         dtype = tf.as_dtype(self.product_dtype)
         for lstm in self.lstms:
-            if seed is not None and self.dropout:
-                mask = dropout_mask(tf.shape(inputs.values), self.dropout, seed, lstm.name)
-                inputs = inputs.with_values(inputs.values * mask)
+            inputs = inputs.with_values(dropout(inputs.values, self.dropout, seed, lstm.name))
             results.append(run_lstm(lstm, inputs, self.kernels, dtype))
             inputs = results[-1].hidden
         return results

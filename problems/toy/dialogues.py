@@ -5,6 +5,7 @@ mentions two facts, drawn apart from the clip, and later asks for them back.
 """
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 
 from t2t_avsd.data.dialogue import Dialogue, Turn
@@ -58,10 +59,16 @@ def dialogue(video_id: str) -> Dialogue:
     segments = list(clip(video_id).segments)
     chance.shuffle(segments)
     turns = [
-        _colour_turn([segments.pop() for _ in range(size)], chance)
+        colour_turn([segments.pop() for _ in range(size)], chance)
         for size in chance.choice(_GROUPINGS)
     ]
     chance.shuffle(turns)
+    return Dialogue(video_id, with_facts(turns, chance))
+
+
+def with_facts(turns: Sequence[Turn], chance: random.Random) -> tuple[Turn, ...]:
+    """Two of the questions also tell a fact, and a later turn asks for each."""
+    turns = list(turns)
     for (telling, questions, values, reply), host in zip(
         FACTS, chance.sample(turns, 2), strict=True
     ):
@@ -71,10 +78,10 @@ def dialogue(video_id: str) -> Dialogue:
             chance.randint(place + 1, len(turns)),
             Turn(chance.choice(questions), (reply.format(value),)),
         )
-    return Dialogue(video_id, tuple(turns))
+    return tuple(turns)
 
 
-def _colour_turn(segments: list[Segment], chance: random.Random) -> Turn:
+def colour_turn(segments: list[Segment], chance: random.Random) -> Turn:
     question = chance.choice(COLOUR_QUESTIONS[len(segments)]).format(*(s.shape for s in segments))
     answer = COLOUR_ANSWERS[len(segments)].format(*(segment.colour for segment in segments))
     return Turn(question, (answer,), evidence=tuple(segment.span for segment in segments))

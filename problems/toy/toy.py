@@ -1,4 +1,4 @@
-"""The `toy` problem's builder."""
+"""The builders of `toy` and `toy_hard`."""
 
 import functools
 from pathlib import Path
@@ -7,8 +7,8 @@ from t2t_avsd import registry
 from t2t_avsd.data.dialogue import Frames, Stream
 from t2t_avsd.data.problem import Problem, Sample
 from t2t_avsd.data.source import Source
+from t2t_avsd.problems.toy import dialogues, hard_dialogues
 from t2t_avsd.problems.toy.clips import clip
-from t2t_avsd.problems.toy.dialogues import dialogue
 from t2t_avsd.text.tokenizer import detokenize
 
 SIZES = {"train": 2000, "validation": 150, "test": 150}
@@ -25,6 +25,8 @@ def video_ids(split: str) -> list[str]:
 class Toy(Problem):
     """Drawn clips of coloured shapes, with known right answers. Needs no files."""
 
+    dialogue = staticmethod(dialogues.dialogue)
+
     def source(self, tmp_dir: Path | None) -> Source:
         extractors = {name: registry.extractors[name]() for name in STREAMS}
 
@@ -38,7 +40,7 @@ class Toy(Problem):
             return extractor.extract(pictures(video_id, side, extractor.picture_rate))
 
         return Source(
-            splits={split: [dialogue(video) for video in video_ids(split)] for split in SIZES},
+            splits={split: list(map(self.dialogue, video_ids(split))) for split in SIZES},
             streams=[Stream(name, e.width, e.rate, name) for name, e in extractors.items()],
             frames=frames,
         )
@@ -50,7 +52,14 @@ class Toy(Problem):
                 f"Shapes {number}",
                 functools.partial(clip(video).pictures, SAMPLE_SIDE, SAMPLE_RATE),
                 SAMPLE_RATE,
-                [detokenize(turn.question) for turn in dialogue(video).turns],
+                [detokenize(turn.question) for turn in cls.dialogue(video).turns],
             )
             for number, video in enumerate(video_ids("test")[:SAMPLES], 1)
         ]
+
+
+@registry.register_problem
+class ToyHard(Toy):
+    """`toy`, with questions on order, on motion, and on what an earlier turn named."""
+
+    dialogue = staticmethod(hard_dialogues.dialogue)

@@ -18,7 +18,9 @@ def main() -> None:
     export_dir = optional_path(EXPORT_DIR) or RUN.folder() / "export"
     trained = RUN.open()
     RUN.refuse_other_problem(trained)
-    export(trained, export_dir, RUN.decode_hparams(), RUN.checkpoint(trained), OVERWRITE.value)
+    export(
+        trained, export_dir, RUN.decode_hparams(trained), RUN.checkpoint(trained), OVERWRITE.value
+    )
     print(f"Wrote a SavedModel to {export_dir}.")
 
 

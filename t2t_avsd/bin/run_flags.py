@@ -24,7 +24,9 @@ class RunFlags:
             "checkpoint_path", None, "A checkpoint to use in place of the best one."
         )
         settings = ", ".join(f"{name}={value}" for name, value in DecodeHParams().as_dict().items())
-        self.decode_text = command.string("decode_hparams", "", f"Overrides of {settings}.")
+        self.decode_text = command.string(
+            "decode_hparams", "", f"Overrides of {settings}. A run's length_penalty is its alpha."
+        )
         self.problem = command.string("problem", None, "A dataset other than the run's own.")
         self.data_dir = command.string("data_dir", None, "Where the dataset is, if it has moved.")
         self._extractor = command.string(
@@ -56,11 +58,11 @@ class RunFlags:
                 )
         return run.with_extractor(self._extractor.value) if self._extractor.value else run
 
-    def decode_hparams(self) -> DecodeHParams:
-        return DecodeHParams().override(self.decode_text.value)
+    def decode_hparams(self, run: "Run") -> DecodeHParams:
+        return run.decode_hparams(self.decode_text.value)
 
     def answerer(self, run: "Run") -> "Answerer":
-        return run.answerer(self.decode_hparams(), self.checkpoint(run))
+        return run.answerer(self.decode_hparams(run), self.checkpoint(run))
 
     def checkpoint(self, run: "Run") -> Path:
         """Says which it is, since the best one may be well behind the latest."""

@@ -42,7 +42,8 @@ class Answerer:
         """For use inside a `tf.function`."""
         encoded = self.model.encode_turns(video, turns)
         found = self._search(encoded.memory, encoded.state)
-        return Answers(self.model.vocabulary.decode(found.ids), found.scores, encoded.attention)
+        texts = self.model.vocabulary.decode(found.ids, encoded.extra_words)
+        return Answers(texts, found.scores, encoded.attention)
 
     def answer_all(
         self, examples: Iterable[Example]

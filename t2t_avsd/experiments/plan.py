@@ -195,7 +195,7 @@ def _plan(
 def _system(row: Row, given: Mapping[str, str], request: ExperimentRequest) -> System:
     overrides = ",".join({**assignments(row.hparams), **given}.values())
     try:
-        hparams = registry.hparams_sets[row.hparams_set]().override(overrides)
+        hparams = registry.hparams_sets[row.hparams_set]().override(overrides).completed()
     except UserError as error:
         raise UserError(f"{_label(row)}: {error}") from None
     folder = request.output_dir / folder_name(row)

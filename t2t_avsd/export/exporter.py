@@ -35,7 +35,7 @@ def export(
     overwrite: bool = False,
 ) -> None:
     """The tokeniser, the vocabulary and the search go inside."""
-    hparams = hparams or DecodeHParams()
+    hparams = hparams or run.decode_hparams()
     if hparams.return_beams:
         raise UserError("An export gives the best answer alone: leave out return_beams.")
     if any(not path.name.startswith(_STAGING) for path in export_dir.glob("*")):

@@ -1,7 +1,7 @@
 """The settings that every model has. The defaults are the paper's recipe (section 4.2)."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from t2t_avsd.modeling.settings import Settings
 
@@ -22,6 +22,7 @@ class Recipe(Settings):
     clip_grad_norm: float = 2.0  # 0 never clips.
     dropout: float = 0.2
     label_smoothing: float = 0.1
+    length_penalty: float = 0.6  # The search's alpha, unless --decode_hparams gives another.
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
 
     def __post_init__(self) -> None:
@@ -41,6 +42,10 @@ class HParams(Recipe):
     min_word_count: int = 1  # Rarer words of the training split are unknown.
     max_vocab_size: int = 50_000
     stream: str = ""  # The features to read. Empty means the dataset's first stream.
+
+    def completed(self) -> Self:
+        """With any settings that come from a file, which the run then never needs again."""
+        return self
 
     def network(self) -> dict[str, Any]:
         """The hparams that are not part of the recipe. A run's weights depend on them."""

@@ -39,6 +39,8 @@ class Encoded(NamedTuple):
     memory: Any  # Tensors that decoding reads and never changes. A turn's beams share them.
     state: Any  # Tensors of shape [turns, ...], which the search copies and reorders.
     attention: dict[str, tf.Tensor]  # "frames" is [turns, question tokens, time].
+    # [turns, n]: words from outside the vocabulary, whose ids follow its last. A step scores them.
+    extra_words: tf.Tensor | None = None
 
 
 class Step(NamedTuple):
@@ -54,7 +56,9 @@ class Model(keras.layers.Layer, abc.ABC):
     """
 
     hparams_class: ClassVar[type[HParams]]
+    vocabulary_class: ClassVar[type[Vocabulary]] = Vocabulary
     reads_caption = False
+    reads_many_streams = False
     word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.
     feature_weights: tuple[str, ...] = ()  # Those that suit one extractor's features.
 
@@ -70,11 +74,20 @@ class Model(keras.layers.Layer, abc.ABC):
 
     @classmethod
     def choose_streams(cls, hparams: Any, available: Mapping[str, Stream]) -> list[Stream]:
-        """Which of a dataset's streams the model reads."""
-        name = hparams.stream or next(iter(available), "")
-        if name not in available:
-            raise unknown_name("feature stream", name, available)
-        return [available[name]]
+        """Those that `stream=i3d_rgb+vggish` names, or else as many as the model can read."""
+        names = [hparams.stream or next(iter(available), "")]
+        if cls.reads_many_streams and available:
+            names = hparams.stream.split("+") if hparams.stream else list(available)
+        names = list(dict.fromkeys(map(str.strip, names)))
+        for name in names:
+            if name not in available:
+                raise unknown_name("feature stream", name, available)
+        return [available[name] for name in names]
+
+    @classmethod
+    def new_vocabulary(cls, hparams: Any, word_counts: Mapping[str, int]) -> Vocabulary:
+        """For a new run, from the words of its training split."""
+        return Vocabulary.from_counts(word_counts, hparams.min_word_count, hparams.max_vocab_size)
 
     def initialize(self) -> None:
         """Sets any weights that start from a file. Only a new run calls it, and only once."""

@@ -59,6 +59,10 @@ class Sequences(NamedTuple):
     def reversed(self) -> "Sequences":
         return self._replace(index=tf.reverse_sequence(self.index, self.lengths, seq_axis=1))
 
+    def trimmed(self) -> "Sequences":
+        """Padded no further than its longest row."""
+        return self._replace(index=self.index[:, : tf.reduce_max(self.lengths)])
+
     def select(self, rows: tf.Tensor, lengths: tf.Tensor | None = None) -> "Sequences":
         """The given rows, in that order, cut to `lengths` if given."""
         if lengths is None:

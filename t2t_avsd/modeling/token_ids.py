@@ -1,5 +1,7 @@
 """A batch's histories and answers, as the ids that an encoder or a decoder reads."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Turns
@@ -7,14 +9,16 @@ from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 
-def history_ids(vocabulary: Vocabulary, turns: Turns) -> tuple[Sequences, tf.Tensor]:
-    """Each dialogue as one row of ids, and how many of them each turn sees, [turns].
+def history_tokens(
+    encode: Callable[[tf.Tensor], Sequences], turns: Turns
+) -> tuple[Sequences, tf.Tensor]:
+    """Each dialogue as one row of tokens, and how many of them each turn sees, [turns].
 
     A row is the start token, then every utterance with its `<eos>`. So no history is empty.
     """
     # An empty utterance is `<eos>` alone: the start token.
     utterances = tf.pad(turns.history, [[0, 0], [1, 0]], constant_values="")
-    ids = vocabulary.encode(tf.reshape(utterances, [-1]))
+    ids = encode(tf.reshape(utterances, [-1]))
     ends = tf.cumsum(tf.reshape(ids.lengths, tf.shape(utterances)), axis=1)
     seen = tf.gather_nd(ends, tf.stack([turns.dialogue, turns.history_size], 1))
     return Sequences.from_flat(ids.values, ends[:, -1]), seen

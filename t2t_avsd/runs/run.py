@@ -67,9 +67,11 @@ class Run:
                 f"{folder} holds a {description.model!r} model, which is not built in. "
                 "Give the --t2t_usr_dir that registers it."
             )
+        model_class = registry.models[description.model]
         with _reading(folder / HPARAMS_FILE) as fields:
-            hparams = registry.models[description.model].hparams_class().updated(fields)
-        return cls(folder, description, hparams, Vocabulary.load(folder / VOCABULARY_FILE))
+            hparams = model_class.hparams_class().updated(fields)
+        vocabulary = model_class.vocabulary_class.load(folder / VOCABULARY_FILE)
+        return cls(folder, description, hparams, vocabulary)
 
     def save(self) -> None:
         """The description goes last: until it is there, the folder is not a run."""
@@ -111,6 +113,9 @@ class Run:
                 raise UserError(f"The model reads {stream}, but {dataset.folder} has {offered}.")
         return dataset
 
+    def decode_hparams(self, overrides: str = "") -> DecodeHParams:
+        return DecodeHParams(alpha=self.hparams.length_penalty).override(overrides)
+
     def untrained_model(self, compute: Compute) -> Model:
         model_class = registry.models[self.description.model]
         return model_class(self.hparams, self.vocabulary, self.description.streams, compute)
@@ -122,7 +127,7 @@ class Run:
         compute: Compute | None = None,
     ) -> Answerer:
         """With a checkpoint's weights: by default the best one's, or else the latest's."""
-        hparams, path = hparams or DecodeHParams(), checkpoint or self.checkpoints.default()
+        hparams, path = hparams or self.decode_hparams(), checkpoint or self.checkpoints.default()
         model = self.untrained_model(compute or inference_compute(hparams.precision))
         model.write_weights(self.read(path).weights, str(path))
         return Answerer(model, hparams)

@@ -19,7 +19,8 @@ class Vocabulary(tf.Module):
     """Words by id. `<eos>` ends every utterance, and so also serves as the start token."""
 
     eos_id = RESERVED.index(EOS)
-    never_decoded = (RESERVED.index(UNKNOWN),)
+    unknown_id = RESERVED.index(UNKNOWN)
+    never_decoded = (unknown_id,)
 
     def __init__(self, words: Sequence[str]) -> None:
         super().__init__()
@@ -27,7 +28,7 @@ class Vocabulary(tf.Module):
         self._words = tf.constant(words)
         self._ids = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(self._words, tf.range(len(words))),
-            default_value=RESERVED.index(UNKNOWN),
+            default_value=self.unknown_id,
         )
 
     @classmethod
@@ -66,9 +67,19 @@ class Vocabulary(tf.Module):
     def encode(self, texts: tf.Tensor) -> Sequences:
         """The ids of `split(texts)`."""
         tokens = self.split(texts)
-        return tokens.with_values(self._ids.lookup(tokens.values))
+        return tokens.with_values(self.look_up(tokens.values))
 
-    def decode(self, ids: tf.Tensor) -> tf.Tensor:
-        """[..., time] ids, padded with `<eos>`, to [...] texts."""
-        words = tf.where(ids == self.eos_id, "", tf.gather(self._words, ids))
+    def look_up(self, tokens: tf.Tensor) -> tf.Tensor:
+        return self._ids.lookup(tokens)
+
+    def decode(self, ids: tf.Tensor, extra_words: tf.Tensor | None = None) -> tf.Tensor:
+        """[turns, beams, time] ids, padded with `<eos>`, to [turns, beams] texts.
+
+        Ids past the vocabulary's are the turn's own `extra_words` [turns, n].
+        """
+        words = tf.gather(self._words, tf.minimum(ids, self.size - 1))
+        if extra_words is not None:
+            extra = tf.gather(extra_words, tf.maximum(ids - self.size, 0), batch_dims=1)
+            words = tf.where(ids < self.size, words, extra)
+        words = tf.where(ids == self.eos_id, "", words)
         return tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))

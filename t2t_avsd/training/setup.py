@@ -10,7 +10,6 @@ from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.hparams import HParams
 from t2t_avsd.runs.checkpoints import Checkpoints
 from t2t_avsd.runs.run import HPARAMS_FILE, VOCABULARY_FILE, Description, Run, lock_path
-from t2t_avsd.text.vocabulary import Vocabulary
 from t2t_avsd.training.history import HISTORY_FILE
 from t2t_avsd.training.options import RunRequest, Schedule
 
@@ -36,6 +35,7 @@ def _new(request: RunRequest) -> tuple[Run, Dataset]:
     model_class = registry.models[request.model]
     hparams = _named_hparams(request.model, request.hparams_set).override(request.hparams)
     dataset = Dataset.open(request.problem, request.data_dir)
+    hparams = hparams.completed()
     description = Description(
         problem=request.problem,
         model=request.model,
@@ -47,9 +47,7 @@ def _new(request: RunRequest) -> tuple[Run, Dataset]:
         warm_start_from=_resolved(request.warm_start_from),
         changes=[],
     )
-    vocabulary = Vocabulary.from_counts(
-        dataset.word_counts(), hparams.min_word_count, hparams.max_vocab_size
-    )
+    vocabulary = model_class.new_vocabulary(hparams, dataset.word_counts())
     return Run(request.output_dir, description, hparams, vocabulary), dataset
 
 
@@ -68,7 +66,7 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
     if request.hparams_set:
         hparams = _named_hparams(description.model, hparams_set)
-    hparams = hparams.override(request.hparams)
+    hparams = hparams.override(request.hparams).completed()
     for name, value in hparams.network().items():
         _refuse_change(run, name, getattr(run.hparams, name), value)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from t2t_avsd.data.batching import is_decoded
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.decoding.answerer import Answerer
-from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.hardware import inference_compute
 from t2t_avsd.runs.checkpoints import Checkpoint, Checkpoints
@@ -38,7 +37,7 @@ class Validator:
             raise UserError(f"The dataset in {dataset.folder} has no answered {SPLIT} split.")
         self._dataset = dataset
         self._model = run.untrained_model(inference_compute("float32"))
-        self._answerer = Answerer(self._model, DecodeHParams())
+        self._answerer = Answerer(self._model, run.decode_hparams())
 
     def scores(self, checkpoint: Checkpoint) -> Scores:
         """As `--protocol=nlgeval` gives them."""

@@ -1,0 +1,74 @@
+"""Section 3.2 as a whole: from a question's words to their gated summaries of the video."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from t2t_avsd.hparams.question_guided import SummaryHParams
+from t2t_avsd.modeling.model import Compute, Video
+from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.models.layers.base import Layer, Linear
+from t2t_avsd.models.layers.encoders import GuideEncoder
+from t2t_avsd.models.layers.gate import Gate
+from t2t_avsd.models.layers.token_summarizer import TokenSummarizer
+
+
+class Seen(NamedTuple):
+    summaries: tf.Tensor  # v_g, [tokens, width]
+    attention: dict[
+        str, tf.Tensor
+    ]  # "frames" is [questions, tokens, time], "gate" [questions, width].
+
+
+class GuidedSummary(Layer):
+    """With `reads_history`, each word first attends over the history: section 6's co-attention."""
+
+    def __init__(
+        self,
+        word_width: int,
+        hparams: SummaryHParams,
+        compute: Compute,
+        reads_history: bool = False,
+    ) -> None:
+        super().__init__("guided_summary", compute)
+        self.per_token, self.gating = hparams.token_summaries, hparams.gating
+        width = hparams.hidden_size
+        size = (width, hparams.num_layers, hparams.dropout)
+        self.guide = GuideEncoder(word_width, *size, "guide", compute)
+        trilinear = hparams.similarity == "trilinear"
+        self.summarizer = TokenSummarizer(width, trilinear, "summarizer", compute)
+        if self.gating != "none":
+            self.gate = Gate(width, "gate", compute)
+        if reads_history:
+            self.recall = TokenSummarizer(width, True, "recall", compute)
+            self.recalled = Linear(2 * width, width, "recalled", compute)
+
+    def call(
+        self,
+        words: Sequences,
+        dialogue: tf.Tensor,
+        video: Video,
+        history: Video | None = None,
+        seed: tf.Tensor | None = None,
+    ) -> Seen:
+        """Question q is about video `dialogue[q]`, and follows the tokens in row q of `history`."""
+        guide = self.guide(words, seed=seed)
+        question = words.row_ids()  # [tokens]
+        # Section 5.2.1: without TokSumm, every token asks with the whole question.
+        queries = guide.tokens.values if self.per_token else take(guide.sentence, question)
+        if history is not None:
+            recalled = self.recall(queries, question, history).vectors
+            queries += self.recalled(tf.concat([recalled, recalled * queries], 1))
+
+        attention, gate = {}, None
+        if self.gating != "none":
+            attention["gate"] = self.gate(guide.sentence)
+            gate = take(attention["gate"], question)
+        frame_gate = gate if self.gating == "before_summary" else None
+        summaries, weights = self.summarizer(
+            queries, tf.gather(dialogue, question), video, frame_gate=frame_gate
+        )
+        attention["frames"] = tf.where(
+            words.mask()[:, :, None], words.with_values(weights).padded(), 0.0
+        )
+        return Seen(summaries if gate is None else summaries * gate, attention)
