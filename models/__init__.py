@@ -5,6 +5,7 @@ from t2t_avsd.models import (
     hierarchical_attention,
     multi_source_seq2seq,
     question_guided,
+    question_guided_lm,
     question_guided_plus,
 )
 
@@ -13,5 +14,6 @@ __all__ = [
     "hierarchical_attention",
     "multi_source_seq2seq",
     "question_guided",
+    "question_guided_lm",
     "question_guided_plus",
 ]

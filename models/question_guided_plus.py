@@ -20,7 +20,7 @@ from t2t_avsd.models.layers.base import dropout
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM
 from t2t_avsd.models.layers.encoders import HistoryEncoder, QuestionEncoder
 from t2t_avsd.models.layers.guided_summary import GuidedSummary
-from t2t_avsd.models.layers.pointer import Copyable, Pointer, mix_all, mix_targets
+from t2t_avsd.models.layers.pointer import Copyable, Pointer, copying_of, mix_all
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.text.vocabulary import Vocabulary
 
@@ -122,17 +122,15 @@ class QuestionGuidedPlus(EncoderDecoder):
         hidden = self.decoder(words, sources.memories, sources.state, seed=seed).flat()
         hidden = dropout(hidden, self.hparams.output_dropout, seed, "output")
 
-        mixed = tf.identity
+        copying = None
         if self.hparams.copy:
             text = self._copyable(sources, batch.turns)
             ids = answers.with_values(text.ids_of(tokens.values, tokens.row_ids(), self.vocabulary))
             shares = self.pointer(answers.with_values(hidden), shift_right(ids).padded(), text)
-
-            def mixed(log_probs: tf.Tensor) -> tf.Tensor:
-                return mix_targets(log_probs, ids, self.vocabulary.size, shares, text)
+            copying = copying_of(ids, self.vocabulary.size, shares, text)
 
         smoothing = 0.0 if seed is None else self.hparams.label_smoothing
-        losses = cross_entropy(self.embedding.logits(hidden), answers.values, smoothing, mixed)
+        losses = cross_entropy(self.embedding.logits(hidden), answers.values, smoothing, copying)
         return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
 
     def _copyable(self, sources: Sources, turns: Turns) -> Copyable:

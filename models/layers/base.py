@@ -35,10 +35,16 @@ class Linear(Layer):
     """[rows, inputs] to [rows, outputs]."""
 
     def __init__(
-        self, inputs: int, outputs: int, name: str, compute: Compute, use_bias: bool = True
+        self,
+        inputs: int,
+        outputs: int,
+        name: str,
+        compute: Compute,
+        use_bias: bool = True,
+        initializer: str = "glorot_uniform",
     ) -> None:
         super().__init__(name, compute)
-        self.kernel = self.add_matrix("kernel", (inputs, outputs))
+        self.kernel = self.add_matrix("kernel", (inputs, outputs), initializer)
         self.bias = self.add_float32("bias", (outputs,)) if use_bias else None
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:

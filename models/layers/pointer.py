@@ -12,6 +12,7 @@ import tensorflow as tf
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels.attention import MASKED
+from t2t_avsd.models.kernels.cross_entropy import Copying
 from t2t_avsd.models.kernels.products import differentiable_batch_product
 from t2t_avsd.models.layers.base import Layer, Linear
 from t2t_avsd.text.vocabulary import Vocabulary
@@ -106,15 +107,10 @@ def mix_all(logits: tf.Tensor, shares: Shares, text: Copyable) -> tf.Tensor:
     return tf.math.log(tf.reshape(mixed, [-1, written.shape[1]]))
 
 
-def mix_targets(
-    log_probs: tf.Tensor, targets: Sequences, words: int, shares: Shares, text: Copyable
-) -> tf.Tensor:
-    """The vocabulary's log-probabilities of `targets.values` [tokens], to the whole model's."""
+def copying_of(targets: Sequences, words: int, shares: Shares, text: Copyable) -> Copying:
+    """For the loss. `targets` are the ids of each turn's answer, laid end to end."""
     is_target = targets.padded()[:, :, None] == text.ids[:, None]
     copied = tf.reduce_sum(tf.where(is_target, shares.copied, 0.0), 2)
-    both = tf.stack([tf.math.log(copied + 1e-30), shares.log_written], 2)
-    log_copied, log_written = tf.unstack(
-        Sequences.from_padded(both, targets.lengths).flat(), axis=1
-    )
-    log_written += tf.where(targets.values < words, log_probs, MASKED)
-    return tf.reduce_logsumexp([log_copied, log_written], 0)
+    by_turn = tf.math.log(copied + 1e-30), shares.log_written
+    by_token = (Sequences.from_padded(part, targets.lengths).flat() for part in by_turn)
+    return Copying._make([*by_token, targets.values < words])

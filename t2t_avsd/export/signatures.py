@@ -8,6 +8,7 @@ from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.export.description import suffixes
 from t2t_avsd.modeling.model import Video
+from t2t_avsd.modeling.refusals import checked
 from t2t_avsd.modeling.sequences import Sequences
 
 Tensors = dict[str, tf.Tensor]
@@ -63,7 +64,7 @@ class Signatures:
         rows = tf.size(inputs["question"])
         same_rows = tf.reduce_all([tf.shape(tensor)[0] == rows for tensor in inputs.values()])
         message = "Every input needs one row for each question, and there must be a question."
-        question = _checked(inputs["question"], same_rows & (rows > 0), message)
+        question = checked(inputs["question"], same_rows & (rows > 0), message)
 
         # The history runs to its last utterance. A question there was followed by an empty answer.
         history = tf.pad(history, [[0, 0], [0, tf.shape(history)[1] % 2]], constant_values="")
@@ -104,9 +105,4 @@ def _without_padding(frames: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
 def _checked_counts(counts: tf.Tensor, frames: tf.Tensor, name: str) -> tf.Tensor:
     shape = tf.shape(frames)
     fits = tf.reduce_all((counts >= 0) & (counts <= shape[1])) & (tf.size(counts) == shape[0])
-    return _checked(counts, fits, f"Each row of {name} needs a frame count within its length.")
-
-
-def _checked(tensor: tf.Tensor, holds: tf.Tensor, message: str) -> tf.Tensor:
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=holds, data=[message])]):
-        return tf.identity(tensor)
+    return checked(counts, fits, f"Each row of {name} needs a frame count within its length.")

@@ -1,6 +1,5 @@
 """Features from a pretrained image encoder on Hugging Face, one row to a picture."""
 
-import importlib.util
 import itertools
 import re
 from collections.abc import Iterable
@@ -12,10 +11,10 @@ from t2t_avsd import registry, runtime
 from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor, Picture
+from t2t_avsd.hub import ModelFiles
 from t2t_avsd.threads import map_ahead
 
 _BATCH = 8
-_EXTRA_MODULES = ("huggingface_hub", "keras_hub", "safetensors")
 
 
 @registry.register_extractor("hf")
@@ -26,15 +25,11 @@ class ImageEncoder(Extractor):
 
     def __init__(self, model: str, weights_dir: Path | None = None) -> None:
         """Reads the model's files from `weights_dir` if it is given, and else from the hub."""
-        if not all(map(importlib.util.find_spec, _EXTRA_MODULES)):
-            raise UserError(
-                "Image encoders need the `encoders` extra: "
-                "run `pip install '.[encoders]'` in the t2t-avsd checkout."
-            )
+        files = ModelFiles(model, weights_dir, "--weights_dir")
         from t2t_avsd.extractors.image_network import ImageNetwork
 
         self._model = model
-        self._network = ImageNetwork(model, weights_dir)
+        self._network = ImageNetwork(files)
         self.variant = f"{model}@{self._network.fingerprint}"
         self.width = self._network.width
         self.picture_size = self._network.picture_size

@@ -1,11 +1,9 @@
 """Builds an image encoder with keras-hub, from a model's files in Hugging Face's layout."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import keras
 import keras_hub
 import numpy as np
@@ -17,45 +15,19 @@ from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.fingerprint import fingerprint
 from t2t_avsd.extractors.siglip import load_siglip
-
-_WEIGHTS = "model.safetensors"
-
-
-@dataclass(frozen=True)
-class _Files:
-    """A model's files, in the user's folder or else on the hub."""
-
-    model: str
-    folder: Path | None
-
-    def path(self, name: str) -> Path:
-        if self.folder:
-            if not (self.folder / name).is_file():
-                raise UserError(f"{self.folder / name} is missing: {self.model} needs it.")
-            return self.folder / name
-        try:
-            return Path(huggingface_hub.hf_hub_download(self.model, name))
-        except Exception as error:  # The hub's client and its HTTP library share no base class.
-            reason = str(error).strip().partition("\n")[0]
-            raise UserError(
-                f"Cannot fetch {name} of {self.model} from Hugging Face. Check the name, or give "
-                f"--weights_dir a copy of the model's files. ({reason})"
-            ) from error
-
-    def json(self, name: str) -> dict[str, Any]:
-        return json.loads(self.path(name).read_bytes())
+from t2t_avsd.hub import WEIGHTS_FILE, ModelFiles
 
 
 class ImageNetwork:
     """A model's own normalisation, its backbone, and its own pooling to one vector."""
 
-    def __init__(self, model: str, weights_dir: Path | None) -> None:
-        files = _Files(model, weights_dir)
+    def __init__(self, files: ModelFiles) -> None:
+        model = files.model
         try:
             config = files.json("config.json")
             family = _family(model, config)
             size, mean, deviation = _preprocessing(files, config)
-            weights = files.path(_WEIGHTS)
+            weights = files.path(WEIGHTS_FILE)
             pictures = keras.Input((*size, 3))
             pooled = _pooled(family, config, weights, pictures)
         except (KeyError, ValueError, safetensors.SafetensorError) as error:
@@ -89,7 +61,7 @@ def _family(model: str, config: dict[str, Any]) -> str:
 
 
 def _preprocessing(
-    files: _Files, config: dict[str, Any]
+    files: ModelFiles, config: dict[str, Any]
 ) -> tuple[tuple[int, int], list[float], list[float]]:
     """The pictures' height and width, and each channel's mean and deviation on a scale of 1."""
     if timm := config.get("pretrained_cfg"):

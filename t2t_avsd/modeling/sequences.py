@@ -27,11 +27,11 @@ class Sequences(NamedTuple):
 
     @classmethod
     def from_padded(cls, padded: tf.Tensor, lengths: tf.Tensor) -> "Sequences":
-        """From [rows, time, depth]."""
+        """From [rows, time, ...]."""
         shape = tf.shape(padded)
         index = tf.reshape(tf.range(shape[0] * shape[1]), shape[:2])
-        values = tf.reshape(padded, [shape[0] * shape[1], padded.shape[2] or shape[2]])
-        return cls(values, index, lengths)
+        item = [size or shape[axis] for axis, size in enumerate(padded.shape[2:], 2)]
+        return cls(tf.reshape(padded, [shape[0] * shape[1], *item]), index, lengths)
 
     def mask(self) -> tf.Tensor:
         """[rows, time], true on real items."""

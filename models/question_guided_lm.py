@@ -1,0 +1,222 @@
+"""The paper's summariser and gate, feeding a pretrained GPT-2."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from t2t_avsd import registry
+from t2t_avsd.data.batching import Batch, Features, Turns
+from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.hparams.question_guided_lm import QuestionGuidedLMHParams
+from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
+from t2t_avsd.modeling.refusals import checked
+from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.models import gpt2
+from t2t_avsd.models.kernels.cross_entropy import cross_entropy
+from t2t_avsd.models.kernels.self_attention import Cache, attend_onwards, attend_within, bias_of
+from t2t_avsd.models.layers.base import Linear
+from t2t_avsd.models.layers.guided_summary import GuidedSummary
+from t2t_avsd.models.layers.piece_embedding import PieceEmbedding
+from t2t_avsd.models.layers.timeline import Timeline
+from t2t_avsd.models.layers.transformer import Heads, Transformer
+from t2t_avsd.models.transcript import Transcript
+from t2t_avsd.text.pieces import Pieces
+
+
+class _Tokens(NamedTuple):
+    """A transcript, embedded. The parts with a comment are by utterance, and the rest by token."""
+
+    rows: Sequences  # Of ids, a row for each dialogue.
+    utterances: Sequences  # The same, a row for each utterance.
+    position: tf.Tensor
+    embedded: tf.Tensor
+    question: (
+        tf.Tensor
+    )  # [utterances]: the row of `answering` and `attention` that it is, or answers.
+    answering: tf.Tensor  # [questions, width]: what each token of the answer gets from the video.
+    attention: dict[str, tf.Tensor]  # Each [questions, ...]
+
+
+class _Turns(NamedTuple):
+    """Each part is [turns, ...]."""
+
+    dialogue: tf.Tensor
+    visible: tf.Tensor  # [turns, time]: the tokens of its dialogue's row that it may see.
+    position: tf.Tensor  # That of its question's <eos>, which the first step reads.
+    answering: tf.Tensor
+
+
+class _Memory(NamedTuple):
+    shared: list[Cache]  # For each block, with a row for each dialogue.
+    turns: _Turns
+
+
+@registry.register_model("question_guided_lm")
+class QuestionGuidedLM(Model):
+    """Each question word's summary of the video joins its embedding in a pretrained GPT-2.
+
+    The summary that the question's `<eos>` makes joins every token of the answer.
+    """
+
+    hparams_class = QuestionGuidedLMHParams
+    vocabulary_class = Pieces
+    vocabulary: Pieces
+    reads_many_streams = True
+    word_weights = ("embedding/table",)
+
+    def __init__(
+        self,
+        hparams: QuestionGuidedLMHParams,
+        vocabulary: Pieces,
+        streams: Sequence[Stream],
+        compute: Compute,
+    ) -> None:
+        super().__init__(hparams, vocabulary, streams, compute)
+        width, narrow = hparams.lm_width, hparams.hidden_size
+        self.reads_caption = hparams.use_caption
+        self.embedding = PieceEmbedding(vocabulary.size, hparams.lm_positions, width, compute)
+        self.transformer = Transformer(
+            width, hparams.lm_layers, hparams.lm_heads, hparams.dropout, "block", compute
+        )
+        self.timeline = Timeline(streams, narrow, hparams.time_encoding, compute)
+        self.feature_weights = self.timeline.feature_weights
+        self.summary = GuidedSummary(width, hparams, compute)
+        # They start at zero, so that training starts from the language model as it was.
+        self.asking = Linear(narrow, width, "asking", compute, initializer="zeros")
+        self.answering = Linear(narrow, width, "answering", compute, initializer="zeros")
+
+    @classmethod
+    def new_vocabulary(cls, hparams: Any, word_counts: Mapping[str, int]) -> Pieces:
+        pieces = gpt2.read_pieces(hparams.files())
+        return Pieces.chosen_from(pieces, word_counts, hparams.max_vocab_size)
+
+    def initialize(self) -> None:
+        gpt2.load(self.hparams.files(), self.vocabulary, self.embedding, self.transformer)
+
+    def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
+        return self.timeline.project(features)
+
+    def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        turns = batch.turns
+        transcript = Transcript.with_answers(batch, self._caption(turns))
+        tokens = self._embed(transcript, self.encode_video(batch.features), seed)
+        time = tf.range(tf.shape(tokens.rows.index)[1])
+        states, _ = self._read(tokens, (time <= time[:, None])[None], seed)
+
+        answers = tokens.utterances.select(
+            transcript.in_trunk(turns.dialogue, turns.history_size + 2)
+        )
+        before = answers.with_values(tf.range(tf.size(answers.values)) - 1).flat()
+        smoothing = 0.0 if seed is None else self.hparams.label_smoothing
+        losses = cross_entropy(
+            self.embedding.logits(take(states, before)), answers.flat(), smoothing
+        )
+        return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
+
+    def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
+        transcript = Transcript.with_questions(turns, self._caption(turns))
+        tokens = self._embed(transcript, video, seed=None)
+        rows, asked = tokens.rows, transcript.branches()
+        visible = transcript.visibility(rows, tokens.utterances)
+        _, shared = self._read(tokens, visible, seed=None)
+
+        # The search starts by reading <eos>, so a turn's memory stops short of its question's.
+        end = tokens.utterances.with_values(tf.range(tf.size(rows.values))).select(asked).last()
+        column = end - tf.gather(rows.index[:, 0], turns.dialogue)
+        visible = tf.gather_nd(visible, tf.stack([turns.dialogue, column], 1))
+        visible &= tf.range(tf.shape(visible)[1]) < column[:, None]
+        question = tf.gather(tokens.question, asked)
+        memory = _Turns(
+            turns.dialogue,
+            visible,
+            tf.gather(tokens.position, end),
+            tf.gather(tokens.answering, question),
+        )
+
+        attention = {name: tf.gather(value, question) for name, value in tokens.attention.items()}
+        words = tf.reduce_max(self.vocabulary.split(turns.question).lengths)
+        attention["frames"] = self.timeline.over_first_stream(
+            attention["frames"][:, :words], video[self.streams[0].name], turns.dialogue
+        )
+        # No token yet. The graph must not know that, since the search's loop makes it grow.
+        nothing = tf.gather(shared[0].keys[:, :, : tf.minimum(words, 0)], turns.dialogue)
+        return Encoded(_Memory(shared, memory), [Cache(nothing, nothing)] * len(shared), attention)
+
+    def step(self, memory: _Memory, state: list[Cache], previous: tf.Tensor) -> Step:
+        turn = tf.range(tf.size(previous)) // previous.shape[1]
+        dialogue, visible, position, answering = (tf.gather(part, turn) for part in memory.turns)
+        # An answer that runs past the last position stays there.
+        position = tf.minimum(position + tf.shape(state[0].keys)[2], self.hparams.lm_positions - 1)
+        embedded = self.embedding(tf.reshape(previous, [-1])) + self.embedding.at(position)
+        counts = tf.math.bincount(dialogue, minlength=tf.shape(memory.shared[0].keys)[0])
+        beams = Sequences.from_flat(visible, counts)
+        bias, after = bias_of(beams.padded()), []
+
+        def attend(block: int, heads: Heads) -> tf.Tensor:
+            after.append(state[block].extended(heads.keys, heads.values))
+            return attend_onwards(beams, heads.queries, memory.shared[block], bias, after[block])
+
+        states = self.transformer(embedded + answering, attend)
+        return Step(tf.nn.log_softmax(self.embedding.logits(states)), after, {})
+
+    def keep_turns(self, memory: _Memory, keep: tf.Tensor) -> _Memory:
+        turns = _Turns(*(tf.boolean_mask(part, keep) for part in memory.turns))
+        kept, dialogue = tf.unique(turns.dialogue)
+        shared = tf.nest.map_structure(lambda part: tf.gather(part, kept), memory.shared)
+        return _Memory(shared, turns._replace(dialogue=dialogue))
+
+    def _caption(self, turns: Turns) -> tf.Tensor:
+        """An empty one is `<eos>` alone: the start token."""
+        return turns.caption if self.reads_caption else tf.zeros_like(turns.caption)
+
+    def _embed(
+        self, transcript: Transcript, video: Mapping[str, Video], seed: tf.Tensor | None
+    ) -> _Tokens:
+        words = self.vocabulary.split(transcript.text)
+        ids, word = self.vocabulary.cut(words.values)
+        utterance = tf.gather(words.row_ids(), word)
+        utterances = Sequences.from_flat(ids, tf.math.bincount(utterance))
+        rows = Sequences.from_flat(
+            ids, tf.math.segment_sum(utterances.lengths, transcript.dialogue)
+        )
+        shift = transcript.starts(utterances.lengths) - utterances.index[:, 0]
+        position = tf.range(tf.size(ids)) + tf.gather(shift, utterance)
+        limit = self.hparams.lm_positions
+        message = f"A dialogue is over the language model's limit of {limit:,} word pieces."
+        position = checked(position, tf.reduce_max(position) < limit, message)
+        pieces = self.embedding(ids)
+
+        # Section 3.2, on whole words. GPT-2's embeddings are an eighth as large as an LSTM expects.
+        is_question = transcript.place % 2 == 1
+        asked = tf.cast(tf.where(is_question)[:, 0], tf.int32)
+        questions = words.with_values(8 * tf.math.segment_mean(pieces, word)).select(asked)
+        questions = Sequences.from_flat(questions.flat(), questions.lengths)
+        summaries, attention = self.summary(
+            questions, tf.gather(transcript.dialogue, asked), self.timeline(video), seed=seed
+        )
+        answering = self.answering(questions.with_values(summaries).last())
+
+        # A token takes its word's summary or, if an answer's token comes next, its question's.
+        question = tf.cumsum(tf.cast(is_question, tf.int32)) - 1
+        in_question, is_end = tf.gather(is_question, utterance), ids == self.vocabulary.eos_id
+        in_answer = ~in_question & tf.gather(transcript.place > 0, utterance)
+        question_word = tf.cumsum(tf.cast(tf.gather(is_question, words.row_ids()), tf.int32)) - 1
+        table = [tf.zeros_like(answering[:1]), answering, self.asking(summaries)]
+        choice = tf.where(in_question, tf.size(asked) + 1 + tf.gather(question_word, word), 0)
+        answer_is_next = tf.where(is_end, in_question, in_answer)
+        choice = tf.where(answer_is_next, 1 + tf.gather(question, utterance), choice)
+        embedded = pieces + self.embedding.at(position) + take(tf.concat(table, 0), choice)
+        return _Tokens(rows, utterances, position, embedded, question, answering, attention)
+
+    def _read(
+        self, tokens: _Tokens, visible: tf.Tensor, seed: tf.Tensor | None
+    ) -> tuple[tf.Tensor, list[Cache]]:
+        """Every token's top state and each block's cache. `visible` is [dialogues, time, time]."""
+        bias, caches = bias_of(visible), []
+
+        def attend(_block: int, heads: Heads) -> tf.Tensor:
+            caches.append(Cache.of(tokens.rows, heads.keys, heads.values))
+            return attend_within(tokens.rows, heads.queries, caches[-1], bias)
+
+        return self.transformer(tokens.embedded, attend, seed), caches

@@ -1,0 +1,78 @@
+"""A batch's text as a language model reads it: one row of utterances for each dialogue.
+
+A row starts with a trunk: the caption, and then questions and answers in turn. In training that is
+all. In decoding, each question to be answered follows as a branch, which sees the trunk up to its
+own turn and no other branch.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from t2t_avsd.data.batching import Batch, Turns
+from t2t_avsd.modeling.sequences import Sequences
+
+TRUNK = -1
+
+
+class Transcript(NamedTuple):
+    """Utterances, dialogue by dialogue. Each part is [utterances]."""
+
+    text: tf.Tensor
+    dialogue: tf.Tensor
+    place: tf.Tensor  # In its conversation: 0 is the caption, odd is a question, even an answer.
+    branch: tf.Tensor  # The turn whose question it is, or TRUNK.
+
+    @classmethod
+    def with_answers(cls, batch: Batch, caption: tf.Tensor) -> "Transcript":
+        """Every turn is in the trunk. All but a dialogue's last were in its history already."""
+        turns = batch.turns
+        said = tf.pad(turns.history, [[0, 0], [0, 2]], constant_values="")
+        for offset, text in enumerate([turns.question, batch.answer]):
+            places = tf.stack([turns.dialogue, turns.history_size + offset], 1)
+            said = tf.tensor_scatter_nd_update(said, places, text)
+        return cls._trunk(caption, said, turns.dialogue, turns.history_size + 2)
+
+    @classmethod
+    def with_questions(cls, turns: Turns, caption: tf.Tensor) -> "Transcript":
+        trunk = cls._trunk(caption, turns.history, turns.dialogue, turns.history_size)
+        number = tf.range(tf.size(turns.question))
+        branches = cls(turns.question, turns.dialogue, turns.history_size + 1, number)
+        joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), trunk, branches)
+        order = tf.argsort(joined.dialogue, stable=True)
+        return cls(*(tf.gather(part, order) for part in joined))
+
+    @classmethod
+    def _trunk(
+        cls, caption: tf.Tensor, said: tf.Tensor, dialogue: tf.Tensor, needed: tf.Tensor
+    ) -> "Transcript":
+        """As much of `said` [dialogues, utterances] as any turn needs."""
+        sizes = tf.maximum(tf.math.unsorted_segment_max(needed, dialogue, tf.size(caption)), 0)
+        table = tf.concat([caption[:, None], said], 1)
+        places = tf.cast(tf.where(tf.range(tf.shape(table)[1]) <= sizes[:, None]), tf.int32)
+        row, place = tf.unstack(places, axis=1)
+        return cls(tf.gather_nd(table, places), row, place, tf.fill(tf.shape(row), TRUNK))
+
+    def in_trunk(self, dialogue: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
+        """The number of the utterance at that place."""
+        return tf.searchsorted(self.dialogue, dialogue) + place
+
+    def branches(self) -> tf.Tensor:
+        """[turns]: the number of each one's question."""
+        return tf.cast(tf.where(self.branch != TRUNK)[:, 0], tf.int32)
+
+    def starts(self, lengths: tf.Tensor) -> tf.Tensor:
+        """The position of each utterance's first token, given their numbers of tokens."""
+        before = tf.cumsum(lengths, exclusive=True)
+        first, own = (self.in_trunk(self.dialogue, place) for place in (0, self.place))
+        return tf.gather(before, own) - tf.gather(before, first)
+
+    def visibility(self, rows: Sequences, utterances: Sequences) -> tf.Tensor:
+        """[dialogues, time, time]: whether a token sees another. The two index the same tokens."""
+        utterance = rows.with_values(utterances.row_ids()).padded()
+        branch, place = (tf.gather(part, utterance) for part in (self.branch, self.place))
+        came_before = (branch == TRUNK)[:, None] & (place[:, None] < place[:, :, None])
+        time = tf.range(tf.shape(utterance)[1])
+        return (time <= time[:, None]) & (
+            came_before | (utterance[:, None] == utterance[:, :, None])
+        )
