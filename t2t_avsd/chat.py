@@ -18,11 +18,13 @@ import tensorflow as tf
 
 from t2t_avsd import extractors
 from t2t_avsd.data.batching import pad_texts
-from t2t_avsd.data.dialogue import Frames, Stream
+from t2t_avsd.data.dialogue import Frames, Span, Stream
 from t2t_avsd.data.feature_files import checked_frames, load_stream_file
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
+from t2t_avsd.decoding.evidence import evidence_spans
 from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import ExportDescription, suffixes
+from t2t_avsd.modeling import refusals
 from t2t_avsd.text.tokenizer import detokenize, tokenize
 
 if TYPE_CHECKING:
@@ -39,6 +41,12 @@ class Answer:
     score: float
     question_tokens: list[str]  # The last one is <eos>.
     frame_attention: npt.NDArray[np.float32]  # [question tokens, frames]
+    rate: float | None = None  # Frames a second, where known.
+
+    @property
+    def evidence(self) -> list[Span] | None:
+        """The times that it rests on, each a start and an end in seconds. None with no rate."""
+        return evidence_spans(self.frame_attention, self.rate) if self.rate else None
 
     @property
     def text(self) -> str:
@@ -157,14 +165,15 @@ class Assistant:
         inputs["history"] = pad_texts([query.history for query in queries])
         if self.description.reads_caption:
             inputs["caption"] = tf.constant([query.caption for query in queries])
-        outputs = {name: value.numpy() for name, value in self.signatures["answer"](inputs).items()}
+        with refusals.reported():
+            outputs = {name: t.numpy() for name, t in self.signatures["answer"](inputs).items()}
 
-        answers = []
+        answers, rate = [], self.description.streams[0].rate
         for row, frames in enumerate(inputs["frame_count"].numpy()):
             tokens = [token.decode() for token in outputs["question_tokens"][row] if token]
             attention = outputs["frame_attention"][row, : len(tokens), :frames]
             text, score = outputs["answer"][row].decode(), float(outputs["score"][row])
-            answers.append(Answer(text, score, tokens, attention))
+            answers.append(Answer(text, score, tokens, attention, rate))
         return answers
 
     def _stream_features(

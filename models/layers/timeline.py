@@ -80,4 +80,4 @@ def _waves(counts: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     shares = middles / tf.cast(tf.maximum(counts, 1), tf.float32)[:, None]
     waves = tf.range(1.0, WAVES + 1)
     # The slowest is the strongest: it alone gives the order of any two frames.
-    return 2 * tf.cos(math.pi * tf.reshape(shares, [-1, 1]) * waves) / waves
+    return 8 * tf.cos(math.pi * tf.reshape(shares, [-1, 1]) * waves) / waves

@@ -16,7 +16,7 @@ from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError
 
 if TYPE_CHECKING:
-    from t2t_avsd.chat import Chat
+    from t2t_avsd.chat import Answer, Chat
     from t2t_avsd.runs.run import Run
 
 command = Command(__doc__, answers=True)
@@ -26,6 +26,7 @@ USE_TEST_SET = command.boolean(
     "eval_use_test_set", False, "The test split, not the validation one."
 )
 REFERENCES = command.string("references_to_file", None, "Also write the split's true answers here.")
+EVIDENCE = command.boolean("evidence", False, "Give each answer the times that it rests on.")
 FROM_FILE = command.string("decode_from_file", None, "A dialogue file to answer, not a split.")
 SCORE_FILE = command.string("score_file", None, "A dialogue file: print each answer's loss.")
 FEATURES_DIR = command.string("features_dir", None, "The features of either file's videos.")
@@ -39,11 +40,11 @@ def main() -> None:
     trained = RUN.open()
     # Each job: the flag that asks for it, what does it, and its other flags.
     jobs = [
-        (VIDEO, _chat, [INTERACTIVE, WEIGHTS_DIR]),
-        (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET]),
+        (VIDEO, _chat, [INTERACTIVE, WEIGHTS_DIR, EVIDENCE]),
+        (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET, EVIDENCE]),
         (SCORE_FILE, _score, [FEATURES_DIR]),
-        (FROM_FILE, _decode, [FEATURES_DIR, TO_FILE]),
-        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES]),
+        (FROM_FILE, _decode, [FEATURES_DIR, TO_FILE, EVIDENCE]),
+        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES, EVIDENCE]),
     ]
     asked, job, used = next((job for job in jobs if job[0].value), jobs[-1])
     every = [flag for first, _, others in jobs for flag in (first, *others)]
@@ -64,7 +65,7 @@ def _decode(trained: "Run") -> None:
     from t2t_avsd.decoding.files import decode_file, decode_split
 
     destination = Path(required(TO_FILE))
-    answerer = RUN.answerer(trained)
+    answerer = RUN.answerer(trained, EVIDENCE.value)
     if FROM_FILE.value:
         features_dir = Path(required(FEATURES_DIR))
         turns = decode_file(answerer, Path(FROM_FILE.value), features_dir, destination)
@@ -89,7 +90,7 @@ def _score(trained: "Run") -> None:
 def _open_chat(trained: "Run") -> "Chat":
     from t2t_avsd.chat import Assistant
 
-    answerer = RUN.answerer(trained)
+    answerer = RUN.answerer(trained, EVIDENCE.value)
     assistant = Assistant.from_run(trained, answerer, optional_path(WEIGHTS_DIR))
     if VIDEO.value:
         return assistant.open(VIDEO.value)
@@ -113,11 +114,16 @@ def _chat(trained: "Run") -> None:
             return
         try:
             if question.strip():
-                print(chat.ask(question), flush=True)
+                print(_shown(chat.ask(question)), flush=True)
         except UserError as error:
             if not at_terminal:
                 raise
             print(f"Error: {error}", file=sys.stderr)  # The chat goes on.
+
+
+def _shown(answer: "Answer") -> str:
+    spans = ", ".join(f"{start:g} to {end:g} s" for start, end in answer.evidence or ())
+    return f"{answer} ({spans})" if EVIDENCE.value else answer.text
 
 
 def run() -> None:

@@ -61,13 +61,16 @@ class RunFlags:
     def decode_hparams(self, run: "Run") -> DecodeHParams:
         return run.decode_hparams(self.decode_text.value)
 
-    def answerer(self, run: "Run") -> "Answerer":
-        return run.answerer(self.decode_hparams(run), self.checkpoint(run))
+    def answerer(self, run: "Run", gives_evidence: bool = False) -> "Answerer":
+        hparams, checkpoint = self.decode_hparams(run), self.checkpoint(run)
+        return run.answerer(hparams, checkpoint, gives_evidence=gives_evidence)
 
     def checkpoint(self, run: "Run") -> Path:
         """Says which it is, since the best one may be well behind the latest."""
+        from t2t_avsd.runs.checkpoints import read_progress
+
         path = optional_path(self.checkpoint_path) or run.checkpoints.default()
-        step = run.read(path).progress.step
+        step = read_progress(path).step
         latest = max([step, *run.checkpoints.steps()])
         print(f"Using {path}, from step {step} of {latest}.", file=sys.stderr)
         return path

@@ -35,16 +35,16 @@ def read_dialogues(path: Path, *, require_questions: bool = True) -> list[Dialog
     return _Document(path).dialogues(require_questions)
 
 
-def write_answers(source: Path, answers: Sequence[Sequence[str]], destination: Path) -> None:
-    """Writes `source` again with new answers: a list for each dialogue, one for each target."""
+def write_answers(source: Path, answered: Sequence[Dialogue], destination: Path) -> None:
+    """Writes `source` again, with the answer and the evidence of each of `answered`'s targets."""
     document = _Document(source)
-    for dialogue, (_, fields, turns_key), new in zip(
-        document.dialogues(), document.entries(), answers, strict=True
-    ):
-        pairs = zip(fields[turns_key], dialogue.turns, strict=True)
-        targets = [stored for stored, turn in pairs if turn.is_target]
-        for stored, answer in zip(targets, new, strict=True):
-            stored["answer"] = answer
+    for dialogue, (_, fields, turns_key) in zip(answered, document.entries(), strict=True):
+        for stored, turn in zip(fields[turns_key], dialogue.turns, strict=True):
+            if turn.is_target:
+                stored.pop("reason", None)
+                stored |= {
+                    key: value for key, value in _turn_json(turn).items() if key != "question"
+                }
     write_atomically(destination, document.text())
 
 

@@ -8,9 +8,11 @@ import tensorflow as tf
 
 from t2t_avsd import runtime
 from t2t_avsd.data.batching import Batch, Turns, batch_spec, collate, group, is_decoded
-from t2t_avsd.data.dialogue import Dialogue, Example
+from t2t_avsd.data.dialogue import Dialogue, Example, Span
 from t2t_avsd.decoding.beam_search import BeamSearch
+from t2t_avsd.decoding.evidence import evidence_spans, known_rate
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice
 from t2t_avsd.modeling.model import Model, Video
 from t2t_avsd.threads import map_ahead
@@ -19,6 +21,7 @@ from t2t_avsd.threads import map_ahead
 class Beam(NamedTuple):
     text: str  # Tokens, as in the corpus.
     score: float
+    evidence: tuple[Span, ...] = ()  # The turn's, where it is asked for.
 
 
 class Answers(NamedTuple):
@@ -28,8 +31,9 @@ class Answers(NamedTuple):
 
 
 class Answerer:
-    def __init__(self, model: Model, hparams: DecodeHParams) -> None:
+    def __init__(self, model: Model, hparams: DecodeHParams, gives_evidence: bool = False) -> None:
         self.model, self.hparams = model, hparams
+        self._rate = known_rate(model.streams[0]) if gives_evidence else None
         vocabulary = model.vocabulary
         self._search = BeamSearch(
             model.step, model.keep_turns, vocabulary.eos_id, vocabulary.never_decoded, hparams
@@ -54,17 +58,26 @@ class Answerer:
         for answered in map_ahead(self._answer_examples, batches, threads):
             yield from answered
 
-    def _answer_batch(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.answer(self.model.encode_video(batch.features), batch.turns)[:2]
+    def _answer_batch(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+        """Texts and scores and, for evidence, the attention over the frames."""
+        answers = self.answer(self.model.encode_video(batch.features), batch.turns)
+        return (*answers[:2], answers.attention["frames"]) if self._rate else answers[:2]
 
     def _answer_examples(self, examples: list[Example]) -> list[tuple[Dialogue, list[list[Beam]]]]:
         batch = collate(examples, is_decoded)
-        with memory_advice("Lower batch_size or beam_size in --decode_hparams."):
-            texts, scores = (part.numpy() for part in self.answer_batch(batch))
+        with (
+            memory_advice("Lower batch_size or beam_size in --decode_hparams."),
+            refusals.reported(),
+        ):
+            texts, scores, *attention = (part.numpy() for part in self.answer_batch(batch))
         answers: list[list[list[Beam]]] = [[] for _ in examples]
-        for row, *beams in zip(batch.turns.dialogue.numpy(), texts, scores.tolist(), strict=True):
-            pairs = zip(*beams, strict=True)
-            answers[row].append([Beam(t.decode(), score) for t, score in pairs if score > -np.inf])
+        for turn, row in enumerate(batch.turns.dialogue.numpy()):
+            evidence: tuple[Span, ...] = ()
+            if self._rate:
+                frames = len(examples[row].frames[self.model.streams[0].name])
+                evidence = tuple(evidence_spans(attention[0][turn, :, :frames], self._rate))
+            beams = zip(texts[turn], scores[turn].tolist(), strict=True)
+            answers[row].append([Beam(t.decode(), s, evidence) for t, s in beams if s > -np.inf])
         return [(example.dialogue, found) for example, found in zip(examples, answers, strict=True)]
 
 

@@ -16,6 +16,7 @@ from t2t_avsd.data.feature_files import FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import write_atomically
+from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.model import Model
 
 _SCORED_DIALOGUES = 8  # In a batch.
@@ -37,7 +38,7 @@ def decode_file(answerer: Answerer, source: Path, features_dir: Path, destinatio
     turns = sum(is_decoded(turn) for dialogue in dialogues for turn in dialogue.turns)
     examples = _with_features(dialogues, features_dir, answerer.model.streams)
     answered = _answer(answerer, examples, turns, destination)
-    write_answers(source, [[beams[0].text for beams in row] for _, row in answered], destination)
+    write_answers(source, [_with_answers(*pair) for pair in answered], destination)
     return turns
 
 
@@ -55,7 +56,8 @@ def score_file(model: Model, source: Path, features_dir: Path) -> Iterator[dict[
     )
     examples = _with_features(dialogues, features_dir, model.streams)
     for batch in group(examples, lambda _: 1, _SCORED_DIALOGUES):
-        results = (part.numpy().tolist() for part in losses(collate(batch, is_trained)))
+        with refusals.reported():
+            results = [part.numpy().tolist() for part in losses(collate(batch, is_trained))]
         places = (
             {"image_id": example.dialogue.video_id, "turn": number}
             for example in batch
@@ -104,9 +106,8 @@ def _beam_lines(answered: Iterable[tuple[Dialogue, list[list[Beam]]]]) -> Iterat
 
 def _with_answers(dialogue: Dialogue, answers: list[list[Beam]]) -> Dialogue:
     """The references' evidence goes with their answers, or it would be scored as the model's."""
-    best = (beams[0].text for beams in answers)
-    turns = (
-        replace(turn, answers=(next(best),), evidence=()) if is_decoded(turn) else turn
-        for turn in dialogue.turns
-    )
+    turns = list(dialogue.turns)
+    numbers = [number for number, turn in enumerate(turns) if is_decoded(turn)]
+    for number, (best, *_) in zip(numbers, answers, strict=True):
+        turns[number] = replace(turns[number], answers=(best.text,), evidence=best.evidence)
     return replace(dialogue, turns=tuple(turns))

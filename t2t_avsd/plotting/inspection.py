@@ -10,6 +10,7 @@ import tensorflow as tf
 from t2t_avsd.data.batching import Batch, batch_spec, collate, group, is_decoded
 from t2t_avsd.data.dialogue import Example, Turn
 from t2t_avsd.decoding.answerer import Answerer
+from t2t_avsd.modeling import refusals
 
 Weights = npt.NDArray[np.float32]
 
@@ -52,7 +53,8 @@ def inspect(answerer: Answerer, examples: Iterable[Example]) -> Iterator[Inspect
         return tokens.padded(), tokens.lengths, answers.text[:, 0], weights
 
     for batch in group(examples, lambda _: 1, _DIALOGUES_AT_ONCE):
-        tensors = look(collate(batch, is_decoded))
+        with refusals.reported():
+            tensors = look(collate(batch, is_decoded))
         tokens, lengths, answers, weights = tf.nest.map_structure(lambda t: t.numpy(), tensors)
         targets = [(e, turn) for e in batch for turn in filter(is_decoded, e.dialogue.turns)]
         for row, (example, turn) in enumerate(targets):

@@ -42,13 +42,22 @@ class Checkpoint:
 
 
 def read_checkpoint(path: Path, with_optimizer: bool = True) -> Checkpoint:
+    return _read(path, ("weights/", "optimizer/") if with_optimizer else ("weights/",))
+
+
+def read_progress(path: Path) -> Progress:
+    return _read(path, ()).progress
+
+
+def _read(path: Path, prefixes: tuple[str, ...]) -> Checkpoint:
+    """With only the arrays whose names have those prefixes."""
     if not path.is_file():
         raise UserError(f"There is no checkpoint file at {path}.")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
 
             def group(prefix: str) -> Arrays:
-                names = (name for name in archive if name.startswith(prefix))
+                names = (name for name in archive if prefix in prefixes and name.startswith(prefix))
                 return {name.removeprefix(prefix): archive[name] for name in names}
 
             header = json.loads(archive["header"].item())
@@ -57,7 +66,7 @@ def read_checkpoint(path: Path, with_optimizer: bool = True) -> Checkpoint:
                 header["network"],
                 Progress(**header["progress"]),
                 group("weights/"),
-                group("optimizer/") if with_optimizer else {},
+                group("optimizer/"),
             )
     except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise DamagedCheckpointError(

@@ -125,12 +125,13 @@ class Run:
         hparams: DecodeHParams | None = None,
         checkpoint: Path | None = None,
         compute: Compute | None = None,
+        gives_evidence: bool = False,
     ) -> Answerer:
         """With a checkpoint's weights: by default the best one's, or else the latest's."""
         hparams, path = hparams or self.decode_hparams(), checkpoint or self.checkpoints.default()
         model = self.untrained_model(compute or inference_compute(hparams.precision))
         model.write_weights(self.read(path).weights, str(path))
-        return Answerer(model, hparams)
+        return Answerer(model, hparams, gives_evidence)
 
     def read(self, path: Path) -> Checkpoint:
         """A checkpoint without its optimiser, refused unless it is of this run's network."""

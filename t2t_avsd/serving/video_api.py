@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from t2t_avsd.chat import Query
-from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.dialogue import Span, Stream
 from t2t_avsd.serving.batcher import Batcher
 from t2t_avsd.serving.bodies import Body, json_response
 from t2t_avsd.serving.limits import ServerLimits
@@ -31,6 +31,11 @@ class Question(BaseModel):
     history: list[str] = Field([], description="Earlier turns: question, answer, question...")
     caption: str = Field("", description="For a model that reads one.")
     attention: bool = Field(False, description="Whether to give frame_attention.")
+    evidence: bool = Field(False, description="Whether to give reason.")
+
+
+class Reason(BaseModel):
+    timestamp: Span = Field(description="A start and an end, in seconds.")
 
 
 class Reply(BaseModel):
@@ -39,6 +44,7 @@ class Reply(BaseModel):
     score: float
     question_tokens: list[str]
     frame_attention: list[list[float]] | None = Field(description="[question tokens, rows]")
+    reason: list[Reason] | None = Field(description="The evidence, where the rate is known.")
 
 
 def request_body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
@@ -92,12 +98,14 @@ def video_routes(
         query = Query(videos.get(video_id).ready(), asked.question, asked.history, asked.caption)
         query.check()
         [answer] = await batcher.answer([query])
+        spans = answer.evidence if asked.evidence else None
         reply = Reply(
             answer=answer.tokens,
             text=answer.text,
             score=answer.score,
             question_tokens=answer.question_tokens,
             frame_attention=answer.frame_attention.tolist() if asked.attention else None,
+            reason=None if spans is None else [Reason(timestamp=span) for span in spans],
         )
         return json_response(reply)
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
+from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice, training_compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
@@ -98,7 +99,10 @@ class Trainer:
                 if reason := self._reason_to_end():
                     return Outcome(progress, reason, signals[0] if signals else None)
                 started = time.perf_counter()
-                with memory_advice("Raise accumulation_steps, or lower batch_size."):
+                with (
+                    memory_advice("Raise accumulation_steps, or lower batch_size."),
+                    refusals.reported(),
+                ):
                     stopping = self._step(next(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))

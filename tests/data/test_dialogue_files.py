@@ -1,5 +1,6 @@
 import copy
 import json
+from dataclasses import replace
 import subprocess
 import sys
 
@@ -88,7 +89,9 @@ def test_half_an_emoji_is_read_as_the_replacement_character(saved, entries):
 def test_a_submission_changes_nothing_but_the_placeholders(saved, entries, layout):
     entries[1]["dialog"][1]["answer"] = "__UNDISCLOSED__"
     source = saved(layout(entries))
-    write_answers(source, [[], ['é "\n']], source)
+    first, second = read_dialogues(source)
+    turns = (replace(turn, answers=('é "\n',)) for turn in second.turns)
+    write_answers(source, [first, replace(second, turns=tuple(turns))], source)
     entries[1]["dialog"][1]["answer"] = 'é "\n'
 
     def parsed(text):

@@ -1,4 +1,5 @@
-// One strip for each word of a question: its attention over the video's time.
+// One strip for each word of a question: its attention over the video's time. Above them, the
+// spans that the answer rests on.
 
 import { byId, element } from "./dom.js";
 
@@ -7,6 +8,7 @@ const TICKS = 4;
 
 const player = byId("player");
 let seconds = 0; // The strips' length. Where the rows' rate is unknown, it counts rows.
+let stopAt = Infinity; // The end of the span that is playing.
 
 function clock(time, length) {
   if (length < 60) return `${time.toFixed(1)} s`;
@@ -26,11 +28,16 @@ function pooled(weights) {
 function seek(time) {
   if (player.hidden) return;
   player.pause();
+  stopAt = Infinity;
   player.currentTime = Math.max(0, Math.min(time, seconds));
   movePlayhead();
 }
 
 function movePlayhead() {
+  if (player.currentTime >= stopAt) {
+    stopAt = Infinity;
+    player.pause();
+  }
   const time = Math.min(player.currentTime, seconds);
   byId("strips").style.setProperty("--played", seconds ? time / seconds : 0);
   for (const strip of byId("strips").querySelectorAll(".strip")) {
@@ -70,6 +77,20 @@ function strip(word, cells, top) {
   return row;
 }
 
+/** A button that plays one of the spans that the answer rests on. */
+function span([start, end]) {
+  const text = `${clock(start, seconds)} to ${clock(end, seconds)}`;
+  return Object.assign(element("button", "chip", text), {
+    type: "button",
+    disabled: player.hidden,
+    onclick() {
+      seek(start);
+      stopAt = end;
+      player.play().catch(() => {}); // A seek may cut it short.
+    },
+  });
+}
+
 export function showAttention(reply, video) {
   seconds = video.rows / (video.rate ?? 1);
   const rows = reply.frame_attention.map(pooled);
@@ -87,6 +108,9 @@ export function showAttention(reply, video) {
       return element("span", "", video.rate ? clock(time, seconds) : `row ${Math.round(time)}`);
     }),
   );
+  const spans = (reply.reason ?? []).map(({ timestamp }) => span(timestamp));
+  byId("spans").replaceChildren(...spans);
+  byId("evidence").hidden = !spans.length;
   byId("legend-top").textContent = `${Number((100 * top).toPrecision(2))}%`;
   byId("heat-help").hidden = player.hidden;
   setVisible(true);
@@ -96,6 +120,7 @@ export function showAttention(reply, video) {
 export const hideAttention = () => setVisible(false);
 
 function setVisible(visible) {
+  stopAt = Infinity;
   byId("heat").hidden = byId("legend").hidden = !visible;
   byId("attention-hint").hidden = visible;
 }

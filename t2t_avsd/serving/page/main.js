@@ -89,7 +89,7 @@ function chip(text, onclick) {
 
 async function fetchReply(text, signal) {
   const caption = byId("caption").value;
-  const body = JSON.stringify({ question: text, history, caption, attention: true });
+  const body = JSON.stringify({ question: text, history, caption, attention: true, evidence: true });
   const request = () => call("POST", `videos/${clip.video.id}:ask`, { body, signal });
   try {
     return await request();
