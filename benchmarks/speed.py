@@ -18,9 +18,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from workloads import STREAM, WORKLOADS, Workload, write
+from workloads import BATCH_TURNS, STREAM, WORKLOADS, Workload, write
 
-BATCH_TURNS = 80
 DECODE_HPARAMS = f"min_length=16,max_length=16,batch_size={BATCH_TURNS},precision={{}}"
 YARDSTICK_ALLOCATOR = dict.fromkeys(
     ["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], "4000000000"
@@ -97,7 +96,7 @@ def train(folder: Path, precision: str, batch_size: int, steps: int) -> Figures:
 
 
 def decode(folder: Path, workload: Workload, precision: str) -> Figures:
-    """The whole command on every dialogue, less the whole command on two: its start."""
+    """The whole command on every dialogue, less the whole command on two batches: its start."""
     start, whole = (
         seconds_of(
             command(
@@ -111,7 +110,7 @@ def decode(folder: Path, workload: Workload, precision: str) -> Figures:
         )
         for name in ("first.json", "asked.json")
     )
-    turns = (workload.asked_dialogues - 2) * workload.answered_turns
+    turns = (workload.asked_dialogues - workload.warm_up_dialogues) * workload.answered_turns
     return {"decode_turns_per_s": turns / (whole - start), "decode_start_s": start}
 
 
@@ -156,7 +155,7 @@ def report(title: str, rounds: list[tuple[Figures, Figures]], trains: bool) -> N
         )
     print(
         f"With imports and tracing: two training steps in {ours['train_start_s']:.1f} s, "
-        f"two dialogues decoded in {ours['decode_start_s']:.1f} s. "
+        f"two batches decoded in {ours['decode_start_s']:.1f} s. "
         f"Our steps held {ours['turns_a_step']:.0f} turns.",
         flush=True,
     )

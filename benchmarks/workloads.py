@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 STREAM = "frames"
+BATCH_TURNS = 80
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Workload:
     def answered_turns(self) -> int:
         """In a dialogue."""
         return 1 if self.last_turns else self.turns
+
+    @property
+    def warm_up_dialogues(self) -> int:
+        """Two batches, which the yardstick leaves out too."""
+        return 2 * BATCH_TURNS // self.answered_turns
 
     @property
     def asked_dialogues(self) -> int:
@@ -63,7 +69,7 @@ def write(workload: Workload, source: Path, folder: Path) -> float:
         dialogue["dialog"][-1]["answer"] = "__UNDISCLOSED__"
     asked = list(itertools.islice(itertools.cycle(dialogues), workload.asked_dialogues))
     (folder / "asked.json").write_text(json.dumps({"dialogs": asked}))
-    (folder / "first.json").write_text(json.dumps({"dialogs": dialogues[:2]}))
+    (folder / "first.json").write_text(json.dumps({"dialogs": asked[: workload.warm_up_dialogues]}))
     return tokens / len(turns)
 
 

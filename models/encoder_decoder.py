@@ -56,8 +56,7 @@ class EncoderDecoder(Model):
     def step(self, memory: Memory, state: DecodingState, previous: tf.Tensor) -> Step:
         words = self.embedding(tf.reshape(previous, [-1]))
         state, attention = self.decoder.step(words, memory, state, beams=previous.shape[1])
-        logits = self.embedding.logits(state.cells.hidden[-1])
-        return Step(tf.nn.log_softmax(logits), state, attention)
+        return Step(self.embedding.log_probs(state.cells.hidden[-1]), state, attention)
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return self.decoder.keep_turns(memory, keep)

@@ -4,7 +4,7 @@ Histories run from one token to hundreds, so padding them to the longest would m
 the work. Each (turn, source) pair is a *slot*, and its memory is cut into short blocks instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -17,9 +17,14 @@ MASKED = -1e9
 _CHUNK = 64  # Blocks.
 
 
+def softmax(scores: tf.Tensor) -> tf.Tensor:
+    """By ops that oneDNN leaves alone. It would compile a kernel for each shape, and keep it."""
+    return tf.exp(tf.nn.log_softmax(scores))
+
+
 def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """Over the last axis, where `mask` is true. A row with nothing to attend to is all 0."""
-    return tf.nn.softmax(scores + tf.where(mask, 0.0, MASKED)) * tf.cast(mask, tf.float32)
+    return softmax(scores + tf.where(mask, 0.0, MASKED)) * tf.cast(mask, tf.float32)
 
 
 class Memory(NamedTuple):
@@ -81,24 +86,19 @@ class Memory(NamedTuple):
         return tf.reshape(tf.transpose(padded, [0, 2, 1, 3]), [slots, beams, -1])
 
 
+# (memory, query [slots, beams, depth]) -> scores [blocks, beams, BLOCK], and a tape
+Score = Callable[[Memory, tf.Tensor], tuple[tf.Tensor, tf.Tensor | None]]
+
+
 class Reading(NamedTuple):
     context: tf.Tensor  # [slots, beams, depth]
     weights: tf.Tensor  # [blocks, beams, BLOCK]
     tape: tf.Tensor  # [blocks, any, depth]: what the scores' gradient needs.
 
 
-def read(memory: Memory, query: tf.Tensor, additive: bool, xla: bool = False) -> Reading:
-    """Attends with `query` [slots, beams, depth], by Bahdanau's score or by a dot product.
-
-    With `xla` it is faster on a large memory, and has no gradient.
-    """
-    tape = tf.gather(query, memory.slot)  # [blocks, beams, depth]
-    if not additive:
-        scores = batch_product(tape, memory.keys, transpose_right=True)
-    elif xla:
-        scores = _fused_scores_in_chunks(memory.keys, tape, memory.scorer)
-    else:
-        scores, tape = _additive_scores(memory.keys, tape, memory.scorer)
+def read(memory: Memory, query: tf.Tensor, score: Score) -> Reading:
+    """Attends with `query` [slots, beams, depth]."""
+    scores, tape = score(memory, query)
     scores += memory.bias
 
     # A softmax over all of a slot's blocks.
@@ -109,40 +109,53 @@ def read(memory: Memory, query: tf.Tensor, additive: bool, xla: bool = False) ->
     return Reading(context, weights, tape)
 
 
-def _additive_scores(
-    keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """v·tanh(key + query) as [blocks, beams, BLOCK], and the tanh."""
-    beams, depth = queries.shape[1:]
-    squashed = tf.tanh(keys[:, None] + queries[:, :, None])  # [blocks, beams, BLOCK, depth]
-    squashed = tf.reshape(squashed, [-1, beams * BLOCK, depth])
-    scores = batch_product(scorer, squashed, transpose_right=True)
-    return tf.reshape(scores, [-1, beams, BLOCK]), squashed
+def dot_score(memory: Memory, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    queries = tf.gather(query, memory.slot)  # [blocks, beams, depth]
+    return batch_product(queries, memory.keys, transpose_right=True), queries
+
+
+def additive_score(memory: Memory, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """v·tanh(key + query), for one beam."""
+    squashed = tf.tanh(memory.keys + tf.gather(query, memory.slot))
+    return batch_product(memory.scorer, squashed, transpose_right=True), squashed
+
+
+def exponential(values: tf.Tensor) -> tf.Tensor:
+    """e^2x. The clip keeps it finite, and matters only far outside where tanh can learn."""
+    return tf.exp(2 * tf.clip_by_value(values, -40, 40))
+
+
+def quotient_score(memory: Memory, query: tf.Tensor, xla: bool = False) -> tuple[tf.Tensor, None]:
+    """`additive_score` less a constant, for decoding. Its keys are already `exponential`.
+
+    As tanh(k + q) = 1 - 2 e^-2q / (e^2k + e^-2q), a pair costs one division.
+    """
+    queries = tf.gather(exponential(-query), memory.slot)  # [blocks, beams, depth]
+    if xla:
+        return _in_chunks(_fused_quotients, memory.keys, queries, memory.scorer), None
+    inverses = tf.math.reciprocal(memory.keys[:, None] + queries[:, :, None])
+    weights = (-2 * memory.scorer * queries)[:, :, None]
+    return batch_product(weights, inverses, transpose_right=True)[:, :, 0], None
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _fused_scores(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
-    """`_additive_scores`, less a constant, by tanh(k + q) = 1 - 2 / (1 + e^2k e^2q).
-
-    A pair then costs one division. The clip keeps each factor finite, and changes a score only
-    where a key and a query beyond ±31 cancel, far outside where tanh can learn.
-    """
-    keys, queries = (tf.exp(2 * tf.clip_by_value(x, -40, 40)) for x in (keys, queries))
-    return tf.reduce_sum(-2 * scorer[:, None] / (1 + keys[:, None] * queries[:, :, None]), -1)
+def _fused_quotients(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
+    weights = -2 * scorer * queries
+    return tf.reduce_sum(weights[:, :, None] / (keys[:, None] + queries[:, :, None]), -1)
 
 
-def _fused_scores_in_chunks(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
-    """A chunk stays in the processor's cache, and has the one shape that XLA has compiled."""
-    blocks = tf.shape(keys)[0]
+def _in_chunks(function: Callable[..., tf.Tensor], *parts: tf.Tensor) -> tf.Tensor:
+    """A chunk of blocks has the one shape that XLA has compiled."""
+    blocks = tf.shape(parts[0])[0]
 
     def add_chunk(number: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
         start, end = number * _CHUNK, (number + 1) * _CHUNK
         padding = [[0, tf.maximum(end - blocks, 0)], [0, 0], [0, 0]]
-        chunk = (tf.pad(part[start:end], padding) for part in (keys, queries, scorer))
-        return number + 1, scores.write(number, _fused_scores(*chunk))
+        chunk = (tf.pad(part[start:end], padding) for part in parts)
+        return number + 1, scores.write(number, function(*chunk))
 
     chunks = (blocks + _CHUNK - 1) // _CHUNK
-    scores = tf.TensorArray(tf.float32, chunks, element_shape=[_CHUNK, queries.shape[1], BLOCK])
+    scores = tf.TensorArray(tf.float32, chunks, element_shape=[_CHUNK, parts[1].shape[1], BLOCK])
     _, scores = tf.while_loop(lambda number, _: number < chunks, add_chunk, (0, scores))
     return scores.concat()[:blocks]
 

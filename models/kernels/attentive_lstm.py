@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
 from t2t_avsd.models.kernels import attention, lstm_cell
-from t2t_avsd.models.kernels.attention import BLOCK, Memory, Reading
+from t2t_avsd.models.kernels.attention import BLOCK, Memory, Reading, Score
 from t2t_avsd.models.kernels.products import batch_product, product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
@@ -46,19 +46,12 @@ class _Tape(NamedTuple):
     gates: list[Gates]
 
 
-def attend(
-    weights: Weights,
-    memory: Memory,
-    state: State,
-    additive: bool,
-    beams: int = 1,
-    xla: bool = False,
-) -> Reading:
+def attend(weights: Weights, memory: Memory, state: State, score: Score, beams: int = 1) -> Reading:
     """Eqs. 134 to 139. The context is every source's vector: [turns * beams, sources * width]."""
     width = weights.query.shape[1]
     sources = weights.query.shape[0] // width
     query = _swap(product(state.hidden[-1], weights.query, transpose=True), beams, sources, width)
-    reading = attention.read(memory, tf.reshape(query, [-1, beams, width]), additive, xla)
+    reading = attention.read(memory, tf.reshape(query, [-1, beams, width]), score)
     context = _swap(reading.context, sources, beams, width)
     return reading._replace(context=tf.reshape(context, [-1, sources * width]))
 
@@ -104,6 +97,7 @@ class TeacherForcing:
     ) -> None:
         self._schedule = schedule
         self._additive = additive
+        self._score = attention.additive_score if additive else attention.dot_score
         self._dropout_masks = dropout_masks
 
     def __call__(
@@ -139,7 +133,7 @@ class TeacherForcing:
         def one_step(time: tf.Tensor, size: tf.Tensor, state: State) -> Any:
             state = tf.nest.map_structure(lambda part: part[:size], state)
             masks = self._masks_at(time, size)
-            reading = attend(weights, memory.first(self._blocks[time]), state, self._additive)
+            reading = attend(weights, memory.first(self._blocks[time]), state, self._score)
             values, inputs = gates_of(0, weights, state, reading.context, masks)
             first_gates = Gates(values + self._schedule.at(time, size, word_gates), inputs)
             after, gates = advance(weights, state, first_gates, masks)

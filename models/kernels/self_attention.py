@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.attention import MASKED
+from t2t_avsd.modeling import gradients
+from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.models.kernels.attention import MASKED, softmax
 from t2t_avsd.models.kernels.products import batch_product
 
 
@@ -32,9 +33,10 @@ def bias_of(visible: tf.Tensor) -> tf.Tensor:
 
 def attend_within(rows: Sequences, queries: tf.Tensor, cache: Cache, bias: tf.Tensor) -> tf.Tensor:
     """Each of `queries` [tokens, heads, depth] attends over its own row. `rows` indexes them."""
-    # These products are large enough to repay oneDNN's compiling for each new shape.
-    scores = tf.matmul(_by_head(rows, queries), cache.keys, transpose_b=True)
-    return _flat(tf.nn.softmax(scores + bias) @ cache.values, rows)
+    # In training, oneDNN repays its compiling for each new shape. A server would hoard the kernels.
+    multiply = tf.linalg.matmul if gradients.are_attached() else batch_product
+    scores = multiply(_by_head(rows, queries), cache.keys, False, True)
+    return _flat(multiply(softmax(scores + bias), cache.values), rows)
 
 
 def attend_onwards(
@@ -46,7 +48,7 @@ def attend_onwards(
     """
     early = batch_product(_by_head(beams, queries), shared.keys, transpose_right=True) + bias
     late = batch_product(queries[:, :, None], own.keys, transpose_right=True)[:, :, 0]
-    weights = tf.nn.softmax(tf.concat([_flat(early, beams), late], 2))  # [beams, heads, time]
+    weights = softmax(tf.concat([_flat(early, beams), late], 2))  # [beams, heads, time]
     split = tf.shape(shared.keys)[2]
     found = _flat(batch_product(_by_head(beams, weights[:, :, :split]), shared.values), beams)
     return found + batch_product(weights[:, :, None, split:], own.values)[:, :, 0]
@@ -54,10 +56,14 @@ def attend_onwards(
 
 def _by_head(rows: Sequences, items: tf.Tensor) -> tf.Tensor:
     """[items, heads, depth] to [rows, heads, time, depth]."""
-    return tf.transpose(rows.with_values(items).padded(), [0, 2, 1, 3])
+    heads = items.shape[1]
+    flat = tf.reshape(items, [tf.shape(items)[0] * heads, items.shape[2] or tf.shape(items)[2]])
+    return take(flat, heads * rows.index[:, None] + tf.range(heads)[:, None])
 
 
 def _flat(by_head: tf.Tensor, rows: Sequences) -> tf.Tensor:
     """Undoes `_by_head`, for rows that are laid end to end."""
-    by_time = tf.transpose(by_head, [0, 2, 1, 3])
-    return Sequences.from_padded(by_time, rows.lengths).flat()
+    heads, length = by_head.shape[1], tf.shape(by_head)[2]
+    row, time = tf.unstack(tf.cast(tf.where(rows.mask()), tf.int32)[:, :, None], axis=1)
+    flat = tf.reshape(by_head, [-1, by_head.shape[3] or tf.shape(by_head)[3]])
+    return take(flat, (row * heads + tf.range(heads)) * length + time)

@@ -1,6 +1,7 @@
 """Section 3.5: an LSTM that attends over several memories (Eqs. 133 to 140)."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import keras
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels.attention import Memory
+from t2t_avsd.models.kernels.attention import Memory, Score, dot_score, exponential, quotient_score
 from t2t_avsd.models.kernels.attentive_lstm import (
     Gates,
     State,
@@ -86,18 +87,25 @@ class AnswerDecoder(Layer):
                 masks.append(dropout_mask(shape, self.dropout, seed, f"{self.name}_{layer}"))
         hidden = TeacherForcing(schedule, self.additive, masks)(
             self._weights(),
-            self.remember({name: rows.select(schedule.order) for name, rows in sources.items()}),
+            self._memory({name: rows.select(schedule.order) for name, rows in sources.items()}),
             tf.nest.map_structure(lambda part: take(part, schedule.order), state),
             self.words(embedded),
         )
         return Sequences(hidden, schedule.positions, words.lengths)
 
     def remember(self, sources: Mapping[str, Sequences]) -> Memory:
-        """What every step attends over. Each source has a row for each turn."""
+        """What every decoding step attends over. Each source has a row for each turn."""
+        return self._memory(sources, exponential)
+
+    def _memory(
+        self,
+        sources: Mapping[str, Sequences],
+        finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
+    ) -> Memory:
         rows = [sources[name] for name in self.sources]
         if not self.additive:
             return Memory.of(rows, None, tf.zeros([len(rows), self.width]))
-        keys = [linear(row.values) for linear, row in zip(self.keys, rows, strict=True)]
+        keys = [finish(linear(row.values)) for linear, row in zip(self.keys, rows, strict=True)]
         return Memory.of(rows, keys, tf.convert_to_tensor(self.scorers.value))
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
@@ -107,7 +115,7 @@ class AnswerDecoder(Layer):
         self, memory: Memory, cells: State, beams: int = 1, xla: bool = False
     ) -> DecodingState:
         weights = self._weights()
-        context = attend(weights, memory, cells, self.additive, beams, xla).context
+        context = attend(weights, memory, cells, self._score(xla), beams).context
         return DecodingState(cells, gates_of(0, weights, cells, context).values)
 
     def step(
@@ -119,8 +127,11 @@ class AnswerDecoder(Layer):
         is_lone_turn = words.shape[0] == beams
         after = self.start(memory, cells, beams, xla=self.xla and not is_lone_turn)
         # A graph drops these unless its caller wants them.
-        looked = memory.by_slot(attend(weights, memory, before.cells, self.additive, beams).weights)
+        looked = memory.by_slot(attend(weights, memory, before.cells, self._score(), beams).weights)
         return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
+
+    def _score(self, xla: bool = False) -> Score:
+        return functools.partial(quotient_score, xla=xla) if self.additive else dot_score
 
     def _weights(self) -> Weights:
         return Weights(

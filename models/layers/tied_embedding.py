@@ -10,11 +10,14 @@ from t2t_avsd.modeling.sequences import take
 from t2t_avsd.models.kernels.products import product
 from t2t_avsd.models.layers.base import Layer
 
+_ROWS = 48  # XLA compiles for each multiple of this.
+
 
 class TiedEmbedding(Layer):
     def __init__(self, words: int, width: int, name: str, compute: Compute) -> None:
         super().__init__(name, compute)
         self.words, self.width = words, width
+        self.xla = compute.kernels == "cpu"
         normal = keras.initializers.RandomNormal(stddev=width**-0.5)
         self.table = self.add_matrix("table", (words, width), normal)
         self.bias = self.add_float32("bias", (words,))
@@ -27,3 +30,17 @@ class TiedEmbedding(Layer):
     def logits(self, hidden: tf.Tensor) -> tf.Tensor:
         """[rows, width] to [rows, words]."""
         return product(hidden, self.matrix(self.table), transpose=True) + self.bias.value
+
+    def log_probs(self, hidden: tf.Tensor) -> tf.Tensor:
+        """The log-softmax of `logits`, for decoding."""
+        if not self.xla or hidden.shape[0] is not None:  # A lone turn's few rows gain nothing.
+            return tf.nn.log_softmax(self.logits(hidden))
+        rows, table = tf.shape(hidden)[0], self.matrix(self.table)
+        padded = tf.pad(tf.cast(hidden, table.dtype), [[0, -rows % _ROWS], [0, 0]])
+        logits = tf.matmul(padded, table, transpose_b=True)
+        return _fused_log_softmax(logits, tf.convert_to_tensor(self.bias.value))[:rows]
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _fused_log_softmax(logits: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    return tf.nn.log_softmax(tf.cast(logits, tf.float32) + bias)

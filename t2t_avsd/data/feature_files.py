@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,6 +27,8 @@ _TEST_TWIN = "_testset"
 _SILENT_VIDEOS_LACK = ("vggish",)
 _MANY_VIDEOS = 100
 _WIDTH_VOTES = 9
+
+Copy = Callable[[Frames], Frames]
 
 
 def read_stream_description(folder: Path) -> Stream | None:
@@ -61,10 +63,14 @@ def write_stream_description(folder: Path, stream: Stream) -> None:
     write_atomically(folder / DESCRIPTION_FILE, json.dumps(fields, indent=2) + "\n")
 
 
-def load_frames(path: Path, width: int | None = None, *, may_be_empty: bool = False) -> Frames:
-    """One feature file of any real dtype, as finite float32 [frames, width]."""
-    _mapped(path, width, may_be_empty)  # Reading is then quicker than faulting in the mapping.
-    return checked_frames(np.load(path), str(path), width, may_be_empty)
+def load_frames(
+    path: Path, width: int | None = None, *, may_be_empty: bool = False, copy: Copy = np.array
+) -> Frames:
+    """One feature file of any real dtype, as finite float32 [frames, width].
+
+    The file is mapped, and `copy` takes it into memory, since a mapping holds its file open.
+    """
+    return copy(_finite(_mapped(path, width, may_be_empty), str(path)))
 
 
 def load_stream_file(path: Path, stream: Stream, may_be_empty: bool) -> Frames:
@@ -77,8 +83,12 @@ def checked_frames(
     array: np.ndarray, name: str, width: int | None, may_be_empty: bool = False
 ) -> Frames:
     """An array of any real dtype, as finite float32 [frames, width]. Errors call it `name`."""
+    return _finite(_well_shaped(array, name, width, may_be_empty), name)
+
+
+def _finite(array: np.ndarray, name: str) -> Frames:
     with np.errstate(over="ignore"):  # What overflows is reported below.
-        frames = np.asarray(_well_shaped(array, name, width, may_be_empty), np.float32, order="C")
+        frames = np.asarray(array, np.float32, order="C")
     finite = np.isfinite(frames).all(axis=1)
     if not finite.all():
         raise UserError(f"{name} holds NaN or infinity, first in row {finite.argmin()}.")
@@ -140,14 +150,15 @@ class FeatureFolder:
         self.optional = {*_SILENT_VIDEOS_LACK, *optional}
         self._places_of: dict[str, list[_Place]] = {}
 
-    def load(self, stream: Stream, video_id: str) -> Frames:
+    def load(self, stream: Stream, video_id: str, copy: Copy = np.array) -> Frames:
         self._check_extractor(stream)
         path = self.path(stream.name, video_id)
         if path is None:
             self.require([stream], [video_id])
             return np.zeros((0, stream.width), np.float32)
         try:
-            return load_frames(path, stream.width, may_be_empty=stream.name in self.optional)
+            is_optional = stream.name in self.optional
+            return load_frames(path, stream.width, may_be_empty=is_optional, copy=copy)
         except UserError as error:
             raise UserError(f"Video {video_id}: {error}") from None
 

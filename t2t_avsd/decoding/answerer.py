@@ -53,9 +53,9 @@ class Answerer:
         self, examples: Iterable[Example]
     ) -> Iterator[tuple[Dialogue, list[list[Beam]]]]:
         """Each dialogue in order, with the beams of each of its target turns, best first."""
-        batches = group(examples, _cost, self.hparams.batch_size)
+        batches = map(_collated, group(examples, _cost, self.hparams.batch_size))
         threads = runtime.concurrent_calls() + 1  # The extra one fills the gaps between batches.
-        for answered in map_ahead(self._answer_examples, batches, threads):
+        for answered in map_ahead(self._answer_dialogues, batches, threads):
             yield from answered
 
     def _answer_batch(self, batch: Batch) -> tuple[tf.Tensor, ...]:
@@ -63,22 +63,29 @@ class Answerer:
         answers = self.answer(self.model.encode_video(batch.features), batch.turns)
         return (*answers[:2], answers.attention["frames"]) if self._rate else answers[:2]
 
-    def _answer_examples(self, examples: list[Example]) -> list[tuple[Dialogue, list[list[Beam]]]]:
-        batch = collate(examples, is_decoded)
+    def _answer_dialogues(
+        self, work: tuple[list[Dialogue], Batch]
+    ) -> list[tuple[Dialogue, list[list[Beam]]]]:
+        dialogues, batch = work
         with (
             memory_advice("Lower batch_size or beam_size in --decode_hparams."),
             refusals.reported(),
         ):
             texts, scores, *attention = (part.numpy() for part in self.answer_batch(batch))
-        answers: list[list[list[Beam]]] = [[] for _ in examples]
+        answers: list[list[list[Beam]]] = [[] for _ in dialogues]
         for turn, row in enumerate(batch.turns.dialogue.numpy()):
             evidence: tuple[Span, ...] = ()
             if self._rate:
-                frames = len(examples[row].frames[self.model.streams[0].name])
+                frames = int(batch.features[self.model.streams[0].name].counts[row])
                 evidence = tuple(evidence_spans(attention[0][turn, :, :frames], self._rate))
             beams = zip(texts[turn], scores[turn].tolist(), strict=True)
             answers[row].append([Beam(t.decode(), s, evidence) for t, s in beams if s > -np.inf])
-        return [(example.dialogue, found) for example, found in zip(examples, answers, strict=True)]
+        return list(zip(dialogues, answers, strict=True))
+
+
+def _collated(examples: list[Example]) -> tuple[list[Dialogue], Batch]:
+    """The examples' own frames are then let go, while the batch waits and runs."""
+    return [example.dialogue for example in examples], collate(examples, is_decoded)
 
 
 def _cost(example: Example) -> int:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
 from t2t_avsd.data.batching import batch_spec, collate, group, is_decoded, is_trained
 from t2t_avsd.data.dataset import Dataset
-from t2t_avsd.data.dialogue import Dialogue, Example, Stream
+from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Stream
 from t2t_avsd.data.dialogue_files import read_dialogues, write_answers, write_dialogues
 from t2t_avsd.data.feature_files import FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
@@ -78,7 +79,16 @@ def _with_features(
     """Checks that every file is there before it loads the first."""
     folder = FeatureFolder(features_dir, optional=[stream.name for stream in streams[1:]])
     folder.require(streams, (dialogue.video_id for dialogue in dialogues))
-    return (Example(d, {s.name: folder.load(s, d.video_id) for s in streams}) for d in dialogues)
+    return (
+        Example(d, {s.name: folder.load(s, d.video_id, _pooled) for s in streams})
+        for d in dialogues
+    )
+
+
+def _pooled(frames: Frames) -> Frames:
+    """A copy in memory that TensorFlow reuses. NumPy's is new each time, and slow to first touch."""
+    with tf.device("CPU"):
+        return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)))
 
 
 def _answer(
