@@ -12,6 +12,7 @@ class QuestionGuidedPlusHParams(QuestionGuidedHParams):
     history_guide: bool = True  # A question's words read the history before they look.
     copy: bool = True  # An answer may take words from the question, the history and the caption.
     use_caption: bool = False
+    evidence_weight: float = 1.0  # Of the loss on where it looks, in turns that have true spans.
     output_dropout: float = 0.0  # On the decoder's states, before they choose a word.
 
     def __post_init__(self) -> None:
@@ -37,5 +38,5 @@ def question_guided_plus_base() -> QuestionGuidedPlusHParams:
 def question_guided_plus_tiny() -> QuestionGuidedPlusHParams:
     """A narrow network, for `toy_hard`."""
     return question_guided_plus_base().replace(
-        hidden_size=64, batch_size=512, learning_rate=6e-3, dropout=0.0, output_dropout=0.0
+        hidden_size=64, train_epochs=6, learning_rate=6e-3, dropout=0.0, output_dropout=0.0
     )

@@ -13,6 +13,7 @@ from t2t_avsd.modeling.model import Compute, Encoded, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
+from t2t_avsd.models.evidence_loss import evidence_losses
 from t2t_avsd.models.kernels.attention import Memory
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
@@ -131,7 +132,14 @@ class QuestionGuidedPlus(EncoderDecoder):
 
         smoothing = 0.0 if seed is None else self.hparams.label_smoothing
         losses = cross_entropy(self.embedding.logits(hidden), answers.values, smoothing, copying)
-        return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
+        losses = tf.math.segment_sum(losses, answers.row_ids())
+
+        main = self.streams[0]
+        if seed is not None and self.hparams.evidence_weight and main.rate:
+            counts = tf.gather(batch.features[main.name].counts, batch.turns.dialogue)
+            looked = evidence_losses(sources.attention["frames"], counts, batch.evidence, main.rate)
+            losses += self.hparams.evidence_weight * looked
+        return losses, answers.lengths
 
     def _copyable(self, sources: Sources, turns: Turns) -> Copyable:
         dialogues, seen = history_tokens(self.vocabulary.split, turns)

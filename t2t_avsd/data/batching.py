@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.data.dialogue import Example, Stream, Turn
+from t2t_avsd.data.dialogue import Example, Span, Stream, Turn
 
 Item = TypeVar("Item")
 
@@ -28,10 +28,18 @@ class Turns(NamedTuple):
     caption: tf.Tensor  # [dialogues]
 
 
+class Spans(NamedTuple):
+    """The true evidence, of those turns that have any."""
+
+    seconds: tf.Tensor  # [spans, 2]: start and end.
+    turn: tf.Tensor  # [spans]
+
+
 class Batch(NamedTuple):
     features: dict[str, Features]  # By stream.
     turns: Turns
     answer: tf.Tensor  # [turns]. Empty where undisclosed.
+    evidence: Spans
 
 
 def batch_spec(streams: Iterable[Stream]) -> Batch:
@@ -41,6 +49,7 @@ def batch_spec(streams: Iterable[Stream]) -> Batch:
         {s.name: Features(tf.TensorSpec([None, s.width]), numbers) for s in streams},
         Turns(texts, numbers, numbers, tf.TensorSpec([None, None], tf.string), texts),
         texts,
+        Spans(tf.TensorSpec([None, 2]), numbers),
     )
 
 
@@ -70,12 +79,16 @@ def group(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> It
 def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> Batch:
     """A batch of the wanted turns. A turn with no answer is left out of later histories."""
     questions, answers, rows, history_sizes, histories = [], [], [], [], []
+    spans: list[Span] = []
+    span_turns: list[int] = []
     for row, example in enumerate(examples):
         said: list[str] = []
         seen = 0
         for turn in example.dialogue.turns:
             if is_wanted(turn):
                 seen = len(said)
+                spans += turn.evidence
+                span_turns += [len(questions)] * len(turn.evidence)
                 questions.append(turn.question)
                 answers.append(turn.answer or "")
                 rows.append(row)
@@ -95,7 +108,10 @@ def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> B
         history=pad_texts(histories),
         caption=tf.constant([example.dialogue.caption for example in examples]),
     )
-    return Batch(features, turns, tf.constant(answers, tf.string))
+    evidence = Spans(
+        tf.constant(spans, tf.float32, [len(spans), 2]), tf.constant(span_turns, tf.int32)
+    )
+    return Batch(features, turns, tf.constant(answers, tf.string), evidence)
 
 
 def pad_texts(rows: Sequence[Sequence[str]]) -> tf.Tensor:

@@ -12,7 +12,9 @@ _GAP = 0.02  # Of the video. Spans that are no further apart become one.
 
 def evidence_spans(attention: npt.NDArray[np.float32], rate: float) -> list[Span]:
     """From `attention` [question tokens, frames], at `rate` frames a second. In order of time."""
-    weights = attention.sum(0, dtype=np.float64)
+    # A word that looks everywhere says little, so each counts by its divergence from that.
+    focus = np.sum(attention * np.log(attention * attention.shape[1] + 1e-9), 1, dtype=np.float64)
+    weights = (focus**2 + 1e-6) @ attention
     if not weights.any():
         return []
     descending = np.sort(weights)[::-1]
