@@ -61,7 +61,10 @@ class QuestionGuidedLMHParams(SummaryHParams):
                     f"{self.language_model} is not a GPT-2: its {key} is {config[key]!r}. "
                     "Name one such as openai-community/gpt2-medium."
                 )
-        return self.updated({name: config.get(key) for name, key in _SIZES.items()})
+        for key in _SIZES.values():
+            if not config.get(key):
+                raise UserError(f"The config.json of {self.language_model} gives no {key}.")
+        return self.updated({name: config[key] for name, key in _SIZES.items()})
 
 
 @registry.register_hparams

@@ -62,17 +62,19 @@ class PaperModel:
         pairs = zip(forward_last, backward_last, strict=True)
         return tokens, [(np.r_[f[0], b[0]], np.r_[f[1], b[1]]) for f, b in pairs]
 
-    def similarity(self, x, r):
-        if self.hparams.similarity == "dot":
+    def similarity(self, x, r, name="summarizer"):
+        if self.hparams.similarity == "dot" and name == "summarizer":
             return x @ r
         # Eq. 47 in full. The model has no weight for x alone, since any would cancel.
-        w_sim = np.r_[np.linspace(-1, 2, self.d), self.w["summarizer/similarity"].ravel()]
+        w_sim = np.r_[np.linspace(-1, 2, self.d), self.w[f"{name}/similarity"].ravel()]
         return w_sim @ np.r_[x, r, x * r]
 
-    def encode(self, frames, question, history):
+    def project(self, frames):
+        return [self.linear("projection_linear", frame) for frame in frames]
+
+    def summarize(self, x, r, guided=lambda query: query):
+        """Section 3.2: each word's v_g, and attention weights by name."""
         hparams, attention = self.hparams, {"frames": []}
-        r = [self.linear("projection_linear", frame) for frame in frames]
-        x = self.embed(self.ids(question))
         x_tok, last = self.bilstm("guide", x)
         x_sen = last[-1][0]
 
@@ -84,15 +86,22 @@ class PaperModel:
             r, g = [frame * g for frame in r], 1.0
         v_g = []
         for token in x_tok:
-            query = token if hparams.token_summaries else x_sen  # Eq. 46 or 142
+            query = guided(token if hparams.token_summaries else x_sen)  # Eq. 46 or 142
             attention["frames"].append(softmax([self.similarity(query, frame) for frame in r]))
             v_g.append(weighted_sum(attention["frames"][-1], r) * g)  # Eqs. 49 and 51
+        return v_g, attention
 
+    def read_history(self, history):
+        said = [i for utterance in ["", *history] for i in self.ids(utterance)]
+        return self.bilstm("history", self.embed(said))[0]
+
+    def encode(self, frames, question, history, guided=lambda query: query):
+        x = self.embed(self.ids(question))
+        v_g, attention = self.summarize(x, self.project(frames), guided)
         q_tok, state = self.bilstm("question", [np.r_[a, b] for a, b in zip(x, v_g, strict=True)])
         memories = {"question": q_tok}
-        if hparams.use_history:
-            said = [i for utterance in ["", *history] for i in self.ids(utterance)]
-            memories["history"], _ = self.bilstm("history", self.embed(said))
+        if self.hparams.use_history:
+            memories["history"] = self.read_history(history)
         return memories, state, attention
 
     def attend(self, number, name, h, memory):
@@ -106,10 +115,8 @@ class PaperModel:
             scores = [v_ans @ np.tanh(w_ans @ np.r_[h, item]) for item in memory]
         return softmax(scores)
 
-    def run(self, frames, question, history, answer):
-        """Log-probabilities [answer tokens, words], and attention weights by name."""
-        memories, state, attention = self.encode(frames, question, history)
-        log_probs = []
+    def decode(self, memories, state, attention, answer):
+        """The top state before each of the answer's tokens. It adds to `attention`."""
         for word in self.embed([*self.ids(""), *self.ids(answer)[:-1]]):
             x = word
             for number, (name, memory) in enumerate(memories.items()):
@@ -122,9 +129,16 @@ class PaperModel:
                     kernel = np.c_[self.w["decoder_words/kernel"].T, kernel]
                 state[layer] = lstm_step(kernel @ np.r_[x, h] + bias, c)
                 x = state[layer][0]
-            logits = self.w["embedding/table"] @ x + self.w["embedding/bias"]  # Eq. 141
-            log_probs.append(np.log(softmax(logits)))
-        return np.array(log_probs), attention
+            yield x
+
+    def write(self, h):
+        return softmax(self.w["embedding/table"] @ h + self.w["embedding/bias"])  # Eq. 141
+
+    def run(self, frames, question, history, answer):
+        """Log-probabilities [answer tokens, words], and attention weights by name."""
+        memories, state, attention = self.encode(frames, question, history)
+        states = self.decode(memories, state, attention, answer)
+        return np.log([self.write(h) for h in states]), attention
 
     def turns(self, examples, stream):
         """For every turn of every dialogue: its answer's ids, then the results of `run`."""

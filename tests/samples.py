@@ -1,6 +1,9 @@
 """Small seeded dialogues, and models with seeded weights."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from t2t_avsd import registry
@@ -71,3 +74,54 @@ def loss_and_gradients(model, seed=None):
         return loss, tape.gradient(loss, weights, unconnected_gradients="zero")
 
     return traced(model, compute)
+
+
+def check_slopes(model, batch):
+    """In training, each weight's gradient is the slope of the loss, which is returned."""
+    compute = loss_and_gradients(model, [3, 4])
+    loss, gradients = compute(batch)
+    weights, rng, nudge = model.read_weights(), np.random.default_rng(0), 0.02
+    for name, weight in weights.items():
+        direction = rng.normal(size=weight.shape) / np.sqrt(weight.size)
+        losses = []
+        for sign in (1, -1):
+            model.named_weights()[name].assign(weight + sign * nudge * direction)
+            losses.append(float(compute(batch)[0]))
+        model.named_weights()[name].assign(weight)
+        slope = np.vdot(gradients[name], direction)
+        assert slope == pytest.approx((losses[0] - losses[1]) / (2 * nudge), 5e-3, 2e-3), name
+    return float(loss)
+
+
+def encoded_turns(model, batch):
+    return traced(model, lambda b: model.encode_turns(model.encode_video(b.features), b.turns))(
+        batch
+    )
+
+
+def step_through(model, batch, answers, encoded=None):
+    """The search's view: log-probabilities [turns, steps, words], and attention weights."""
+    encoded = encoded or encoded_turns(model, batch)
+    state, steps = encoded.state, []
+    step = tf.function(model.step, autograph=False, reduce_retracing=True)
+    for time in range(max(map(len, answers))):
+        previous = [[[0, *ids][min(time, len(ids))]] for ids in answers]
+        steps.append(step(encoded.memory, state, tf.constant(previous)))
+        state = steps[-1].state
+    attention = {
+        name: np.concatenate([s.attention[name] for s in steps], 1) for name in steps[0][2]
+    }
+    return np.stack([step.log_probs for step in steps], 1), attention | encoded.attention
+
+
+def two_stream_examples():
+    """With captions. The second stream is shorter, longer and missing, and then the first is."""
+    sample = examples(turns=(3, 1, 2, 2), frames=(9,) * 4, words=4, streams=STREAMS)
+    lengths, captions = [(7, 3), (2, 9), (4, 0), (0, 5)], ["a y b", "", "x x z", "c"]
+    return [
+        Example(
+            replace(example.dialogue, caption=caption),
+            {name: example.frames[name][:n] for name, n in zip(STREAMS, rows, strict=True)},
+        )
+        for example, rows, caption in zip(sample, lengths, captions, strict=True)
+    ]

@@ -1,8 +1,8 @@
 import copy
 import json
-from dataclasses import replace
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 

@@ -18,7 +18,8 @@ from t2t_avsd.modeling.model import Compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.runs.run import Description, Run
-from t2t_avsd.text.vocabulary import Vocabulary
+from t2t_avsd.text.pieces import Pieces
+from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.learner import Learner, Share
 from tests.samples import STREAMS, WORDS, examples, traced
@@ -44,9 +45,13 @@ def test_every_model_keeps_the_contract(name, tmp_path):
 
 def new_run(name, folder):
     hparams = registry.hparams_sets[f"{name}_base"]().replace(hidden_size=16, dropout=0.05)
+    vocabulary = Vocabulary(WORDS)
+    if name == "question_guided_lm":  # With random weights in the place of pretrained ones.
+        hparams = hparams.replace(lm_layers=2, lm_width=16, lm_heads=2, lm_positions=64)
+        vocabulary = Pieces([*RESERVED, *(f"Ġ{word}" for word in [*WORDS[2:], "z"])])
     streams = registry.models[name].choose_streams(hparams, STREAMS)
     description = Description("custom", name, f"{name}_base", streams, "", "", 0, None, [])
-    return Run(folder, description, hparams, Vocabulary(WORDS))
+    return Run(folder, description, hparams, vocabulary)
 
 
 def uneven_dialogues(model):

@@ -8,7 +8,15 @@ from t2t_avsd.data.batching import collate, is_trained
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.modeling.model import Compute
 from tests.paper_equations import PaperModel
-from tests.samples import WORDS, examples, loss_and_gradients, small_model, traced
+from tests.samples import (
+    WORDS,
+    check_slopes,
+    examples,
+    loss_and_gradients,
+    small_model,
+    step_through,
+    traced,
+)
 
 VARIANTS = [
     "",
@@ -26,23 +34,6 @@ VARIANTS = [
 
 def paper(model, weights=None):
     return PaperModel(weights or model.read_weights(), model.hparams, WORDS)
-
-
-def step_through(model, batch, answers):
-    """The search's view: log-probabilities [turns, steps, words], and attention weights."""
-    encoded = traced(model, lambda b: model.encode_turns(model.encode_video(b.features), b.turns))(
-        batch
-    )
-    state, steps = encoded.state, []
-    step = tf.function(model.step, autograph=False)
-    for time in range(max(map(len, answers))):
-        previous = [[[0, *ids][min(time, len(ids))]] for ids in answers]
-        steps.append(step(encoded.memory, state, tf.constant(previous)))
-        state = steps[-1].state
-    attention = {
-        name: np.concatenate([s.attention[name] for s in steps], 1) for name in steps[0][2]
-    }
-    return np.stack([step.log_probs for step in steps], 1), attention | encoded.attention
 
 
 @pytest.mark.parametrize(
@@ -98,19 +89,9 @@ def test_each_weights_gradient_is_the_slope_of_the_papers_loss(variant, kernels)
 
 @pytest.mark.parametrize("variant", ["num_layers=2", "attention=luong"])
 def test_with_dropout_and_smoothing_each_gradient_is_the_slope_of_that_loss(variant):
-    model, batch = small_model(variant), collate(examples(), is_trained)
-    compute = loss_and_gradients(model, [3, 4])
-    loss, gradients = compute(batch)
-    assert abs(float(loss) - paper(model).loss(examples(), "rgb")) > 0.1
-    weights, rng, nudge = model.read_weights(), np.random.default_rng(0), 0.02
-    for name, weight in weights.items():
-        direction = rng.normal(size=weight.shape) / np.sqrt(weight.size)
-        losses = []
-        for sign in (1, -1):
-            model.write_weights(weights | {name: weight + sign * nudge * direction}, "nudged")
-            losses.append(float(compute(batch)[0]))
-        slope = np.vdot(gradients[name], direction)
-        assert slope == pytest.approx((losses[0] - losses[1]) / (2 * nudge), 5e-3, 2e-3), name
+    model = small_model(variant)
+    loss = check_slopes(model, collate(examples(), is_trained))
+    assert abs(loss - paper(model).loss(examples(), "rgb")) > 0.1
 
 
 @pytest.mark.parametrize("policy", ["mixed_bfloat16", "mixed_float16"])

@@ -79,6 +79,13 @@ def test_a_conversation_from_upload_to_heat_strip(visit, client, clip_file):
     shades = strip.locator("i").evaluate_all("cells => cells.map(cell => +cell.style.opacity)")
     assert played(page) == pytest.approx((shades.index(max(shades)) + 0.5) / 4, abs=0.01)
 
+    span = page.get_by_role("group", name="Evidence").get_by_role("button").first
+    _, end = map(float, re.findall(r"[\d.]+", span.inner_text()))
+    span.click()
+    expect(page.locator("video")).to_have_js_property("paused", False)
+    expect(page.locator("video")).to_have_js_property("paused", True)
+    assert end - 0.06 < played(page) < seconds
+
     ask(page, MARKUP)
     expect(page.locator(".question").last).to_have_text(MARKUP)
     expect(page.locator("#name")).to_have_text(f"{MARKUP}.mp4")
