@@ -52,9 +52,10 @@ lint: $(INSTALLED)
 	  && (cd $$tree && "$(abspath $(BIN))/mypy" --config-file="$(CURDIR)/pyproject.toml" --package t2t_avsd); \
 	  status=$$?; rm -r $$tree; exit $$status
 
-$(YARDSTICK_VENV)/installed:
+$(YARDSTICK_VENV)/installed: Makefile
 	$(PYTHON) -m venv $(YARDSTICK_VENV)
-	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.4.6
+	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.4.6 \
+	  transformers==5.27.1
 	touch $@
 
 bench: $(INSTALLED) $(YARDSTICK_VENV)/installed

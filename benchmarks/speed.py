@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 from workloads import BATCH_TURNS, STREAM, WORKLOADS, Workload, write
 
+LANGUAGE_MODEL = "question_guided_lm"  # Its peer is Hugging Face's GPT-2.
 DECODE_HPARAMS = f"min_length=16,max_length=16,batch_size={BATCH_TURNS},precision={{}}"
 YARDSTICK_ALLOCATOR = dict.fromkeys(
     ["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], "4000000000"
@@ -57,24 +58,26 @@ def seconds_of(arguments: list[str]) -> float:
 def yardstick(
     python: Path, folder: Path, workload: Workload, precision: str, seconds: int
 ) -> Figures:
-    arguments = [
-        *(python, Path(__file__).with_name("yardstick.py"), folder / "train.json", folder / STREAM),
-        *(f"--limit={workload.dialogues}", f"--vocab={workload.words}", f"--seconds={seconds}"),
-        *["--bf16"] * (precision == "bfloat16"),
-        *["--last_turns"] * workload.last_turns,
-    ]
+    here = Path(__file__).parent
+    if workload.model == LANGUAGE_MODEL:
+        arguments = [python, here / "gpt2_yardstick.py", folder / "train.json"]
+    else:
+        arguments = [python, here / "yardstick.py", folder / "train.json", folder / STREAM]
+        arguments += [f"--limit={workload.dialogues}", f"--vocab={workload.words}"]
+        arguments += ["--last_turns"] * workload.last_turns
+    arguments += [f"--seconds={seconds}", *["--bf16"] * (precision == "bfloat16")]
     return json.loads(output_of(arguments, YARDSTICK_ALLOCATOR))
 
 
-def train(folder: Path, precision: str, batch_size: int, steps: int) -> Figures:
+def train(folder: Path, model: str, precision: str, batch_size: int, steps: int) -> Figures:
     """The speed is that of history.jsonl, after the first fifth of the steps."""
     shutil.rmtree(folder / "run", ignore_errors=True)
     arguments = command(
         "trainer",
         problem="custom",
-        model="question_guided",
-        hparams_set="question_guided_base",
-        hparams=f"batch_size={batch_size},precision={precision}",
+        model=model,
+        hparams_set=f"{model}_base",
+        hparams=f"batch_size={batch_size},precision={precision},min_word_count=1",
         data_dir=folder / "data",
         output_dir=folder / "run",
         schedule="train",
@@ -114,7 +117,7 @@ def decode(folder: Path, workload: Workload, precision: str) -> Figures:
     return {"decode_turns_per_s": turns / (whole - start), "decode_start_s": start}
 
 
-def print_latency(folder: str, precision: str) -> None:
+def print_latency(folder: str, precision: str, answers: int) -> None:
     """Runs in a process of its own, as a user's program would."""
     import t2t_avsd
     from t2t_avsd.data.dialogue_files import read_dialogues
@@ -123,7 +126,7 @@ def print_latency(folder: str, precision: str) -> None:
     dialogues = read_dialogues(Path(folder, "asked.json"))
     targets = [(d, n) for d in dialogues for n, turn in enumerate(d.turns) if turn.is_target]
     timings = []
-    for dialogue, number in random.Random(0).sample(targets, 202):
+    for dialogue, number in random.Random(0).sample(targets, answers + 2):
         frames = np.load(Path(folder, STREAM, f"{dialogue.video_id}.npy"))
         history = [(turn.question, turn.answer) for turn in dialogue.turns[:number]]
         started = time.perf_counter()
@@ -135,8 +138,8 @@ def print_latency(folder: str, precision: str) -> None:
     print(json.dumps({"one_answer_ms": new_video, "next_answer_ms": open_video}))
 
 
-def latency(folder: Path, precision: str) -> Figures:
-    program = f"import speed; speed.print_latency({str(folder)!r}, {precision!r})"
+def latency(folder: Path, workload: Workload, precision: str) -> Figures:
+    program = f"import speed; speed.print_latency{str(folder), precision, workload.lone_answers}"
     path = {"PYTHONPATH": str(Path(__file__).parent)}
     return json.loads(output_of([sys.executable, "-c", program], path))
 
@@ -179,17 +182,20 @@ def main() -> None:
             output_of(
                 command("datagen", problem="custom", tmp_dir=folder, data_dir=folder / "data")
             )
-            steps = 5 if workload.last_turns else 5 * args.seconds
+            is_brief = workload.last_turns or workload.model == LANGUAGE_MODEL
+            steps = 10 if is_brief else 5 * args.seconds
             for precision in args.precisions:
                 rounds = []
                 for _ in range(args.rounds):
                     theirs = yardstick(
                         args.yardstick_python, folder, workload, precision, args.seconds
                     )
-                    ours = train(folder, precision, batch_size, steps)
-                    ours |= decode(folder, workload, precision) | latency(folder, precision)
+                    ours = train(folder, workload.model, precision, batch_size, steps)
+                    ours |= decode(folder, workload, precision) | latency(
+                        folder, workload, precision
+                    )
                     rounds.append((ours, theirs))
-                assert len((folder / "run/vocab.txt").read_text().split()) == workload.words
+                assert workload.words in (0, len((folder / "run/vocab.txt").read_text().split()))
                 report(f"{name}, {precision}", rounds, trains=not workload.last_turns)
 
 

@@ -18,7 +18,10 @@ class Workload:
     turns: int = 10  # In a dialogue.
     frames: tuple[int, int] = (120, 240)  # Charades' mean is 179.
     width: int = 2048
-    words: int = 6144
+    words: int = 6144  # 0 leaves the text as it is.
+    model: str = "question_guided"
+    asked_turns: int = 3000  # At least. Decoding must last far longer than the noise in its start.
+    lone_answers: int = 200
     last_turns: bool = False  # Only each dialogue's last turn is answered, and none is trained.
 
     @property
@@ -33,8 +36,8 @@ class Workload:
 
     @property
     def asked_dialogues(self) -> int:
-        """Repeated if need be, so that decoding lasts far longer than the noise in its start."""
-        return max(self.dialogues, 3000 // self.answered_turns)
+        """Repeated if need be."""
+        return max(self.dialogues, self.asked_turns // self.answered_turns)
 
 
 WORKLOADS = {
@@ -45,6 +48,10 @@ WORKLOADS = {
     "20000_words": Workload(dialogues=200, words=20_000),
     "one_turn": Workload(dialogues=1200, turns=1),
     "last_turns": Workload(dialogues=720, last_turns=True),
+    "plus": Workload(model="question_guided_plus"),
+    "language_model": Workload(
+        64, words=0, model="question_guided_lm", asked_turns=0, lone_answers=12
+    ),
 }
 
 
@@ -81,7 +88,9 @@ def _set_vocabulary_size(turns: list[dict[str, str]], size: int) -> int:
         for place, word in enumerate(words):
             repeats += [(words, place)] * (word in seen)
             seen.add(word)
-    for number, (words, place) in enumerate(random.Random(0).sample(repeats, size - len(seen))):
+    for number, (words, place) in enumerate(
+        random.Random(0).sample(repeats, size and size - len(seen))
+    ):
         words[place] = f"w{number}"
     for turn, key, words in texts:
         turn[key] = " ".join(words)

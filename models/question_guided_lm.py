@@ -10,7 +10,6 @@ from t2t_avsd.data.batching import Batch, Features, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.question_guided_lm import QuestionGuidedLMHParams
 from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
-from t2t_avsd.modeling.refusals import checked
 from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.models import gpt2
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
@@ -20,20 +19,12 @@ from t2t_avsd.models.layers.guided_summary import GuidedSummary
 from t2t_avsd.models.layers.piece_embedding import PieceEmbedding
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.models.layers.transformer import Heads, Transformer
-from t2t_avsd.models.transcript import Transcript
+from t2t_avsd.models.transcript import Tokens, Transcript
 from t2t_avsd.text.pieces import Pieces
 
 
-class _Tokens(NamedTuple):
-    """A transcript, embedded. The parts with a comment are by utterance, and the rest by token."""
-
-    rows: Sequences  # Of ids, a row for each dialogue.
-    utterances: Sequences  # The same, a row for each utterance.
-    position: tf.Tensor
-    embedded: tf.Tensor
-    question: (
-        tf.Tensor
-    )  # [utterances]: the row of `answering` and `attention` that it is, or answers.
+class _Embedded(NamedTuple):
+    inputs: tf.Tensor  # [tokens, width]
     answering: tf.Tensor  # [questions, width]: what each token of the answer gets from the video.
     attention: dict[str, tf.Tensor]  # Each [questions, ...]
 
@@ -100,48 +91,40 @@ class QuestionGuidedLM(Model):
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         turns = batch.turns
         transcript = Transcript.with_answers(batch, self._caption(turns))
-        tokens = self._embed(transcript, self.encode_video(batch.features), seed)
-        time = tf.range(tf.shape(tokens.rows.index)[1])
-        states, _ = self._read(tokens, (time <= time[:, None])[None], seed)
+        tokens = transcript.tokenized(self.vocabulary, self.hparams.lm_positions)
+        embedded = self._embed(transcript, tokens, self.encode_video(batch.features), seed)
+        states, _ = self._read(embedded.inputs, tokens.rows, tokens.causal(), seed)
 
-        answers = tokens.utterances.select(
-            transcript.in_trunk(turns.dialogue, turns.history_size + 2)
-        )
-        before = answers.with_values(tf.range(tf.size(answers.values)) - 1).flat()
+        answers = tokens.numbers(transcript.in_trunk(turns.dialogue, turns.history_size + 2))
+        logits = self.embedding.logits(take(states, answers.flat() - 1))
         smoothing = 0.0 if seed is None else self.hparams.label_smoothing
-        losses = cross_entropy(
-            self.embedding.logits(take(states, before)), answers.flat(), smoothing
-        )
+        losses = cross_entropy(logits, tf.gather(tokens.rows.values, answers.flat()), smoothing)
         return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
 
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
         transcript = Transcript.with_questions(turns, self._caption(turns))
-        tokens = self._embed(transcript, video, seed=None)
-        rows, asked = tokens.rows, transcript.branches()
-        visible = transcript.visibility(rows, tokens.utterances)
-        _, shared = self._read(tokens, visible, seed=None)
+        tokens = transcript.tokenized(self.vocabulary, self.hparams.lm_positions)
+        inputs, answering, attention = self._embed(transcript, tokens, video, seed=None)
+        visible = transcript.visibility(tokens)
+        _, shared = self._read(inputs, tokens.rows, visible, seed=None)
 
         # The search starts by reading <eos>, so a turn's memory stops short of its question's.
-        end = tokens.utterances.with_values(tf.range(tf.size(rows.values))).select(asked).last()
-        column = end - tf.gather(rows.index[:, 0], turns.dialogue)
+        asked = transcript.branches()
+        end, question = tokens.numbers(asked).last(), tf.gather(transcript.question, asked)
+        column = end - tf.gather(tokens.rows.index[:, 0], turns.dialogue)
         visible = tf.gather_nd(visible, tf.stack([turns.dialogue, column], 1))
         visible &= tf.range(tf.shape(visible)[1]) < column[:, None]
-        question = tf.gather(tokens.question, asked)
-        memory = _Turns(
-            turns.dialogue,
-            visible,
-            tf.gather(tokens.position, end),
-            tf.gather(tokens.answering, question),
-        )
+        position, answering = tf.gather(tokens.position, end), tf.gather(answering, question)
+        memory = _Memory(shared, _Turns(turns.dialogue, visible, position, answering))
 
-        attention = {name: tf.gather(value, question) for name, value in tokens.attention.items()}
-        words = tf.reduce_max(self.vocabulary.split(turns.question).lengths)
+        attention = {name: tf.gather(value, question) for name, value in attention.items()}
+        words = tf.reduce_max(tf.gather(tokens.words.lengths, asked))
         attention["frames"] = self.timeline.over_first_stream(
             attention["frames"][:, :words], video[self.streams[0].name], turns.dialogue
         )
-        # No token yet. The graph must not know that, since the search's loop makes it grow.
+        # An answer's own cache is empty. Its shape must not say so, since the search grows it.
         nothing = tf.gather(shared[0].keys[:, :, : tf.minimum(words, 0)], turns.dialogue)
-        return Encoded(_Memory(shared, memory), [Cache(nothing, nothing)] * len(shared), attention)
+        return Encoded(memory, [Cache(nothing, nothing)] * len(shared), attention)
 
     def step(self, memory: _Memory, state: list[Cache], previous: tf.Tensor) -> Step:
         turn = tf.range(tf.size(previous)) // previous.shape[1]
@@ -171,52 +154,43 @@ class QuestionGuidedLM(Model):
         return turns.caption if self.reads_caption else tf.zeros_like(turns.caption)
 
     def _embed(
-        self, transcript: Transcript, video: Mapping[str, Video], seed: tf.Tensor | None
-    ) -> _Tokens:
-        words = self.vocabulary.split(transcript.text)
-        ids, word = self.vocabulary.cut(words.values)
-        utterance = tf.gather(words.row_ids(), word)
-        utterances = Sequences.from_flat(ids, tf.math.bincount(utterance))
-        rows = Sequences.from_flat(
-            ids, tf.math.segment_sum(utterances.lengths, transcript.dialogue)
-        )
-        shift = transcript.starts(utterances.lengths) - utterances.index[:, 0]
-        position = tf.range(tf.size(ids)) + tf.gather(shift, utterance)
-        limit = self.hparams.lm_positions
-        message = f"A dialogue is over the language model's limit of {limit:,} word pieces."
-        position = checked(position, tf.reduce_max(position) < limit, message)
+        self,
+        transcript: Transcript,
+        tokens: Tokens,
+        video: Mapping[str, Video],
+        seed: tf.Tensor | None,
+    ) -> _Embedded:
+        ids, is_question = tokens.rows.values, transcript.is_question
         pieces = self.embedding(ids)
 
         # Section 3.2, on whole words. GPT-2's embeddings are an eighth as large as an LSTM expects.
-        is_question = transcript.place % 2 == 1
         asked = tf.cast(tf.where(is_question)[:, 0], tf.int32)
-        questions = words.with_values(8 * tf.math.segment_mean(pieces, word)).select(asked)
-        questions = Sequences.from_flat(questions.flat(), questions.lengths)
+        words = tokens.words.with_values(8 * tf.math.segment_mean(pieces, tokens.word))
+        questions = Sequences.from_flat(words.select(asked).flat(), words.select(asked).lengths)
         summaries, attention = self.summary(
             questions, tf.gather(transcript.dialogue, asked), self.timeline(video), seed=seed
         )
         answering = self.answering(questions.with_values(summaries).last())
 
-        # A token takes its word's summary or, if an answer's token comes next, its question's.
-        question = tf.cumsum(tf.cast(is_question, tf.int32)) - 1
-        in_question, is_end = tf.gather(is_question, utterance), ids == self.vocabulary.eos_id
-        in_answer = ~in_question & tf.gather(transcript.place > 0, utterance)
-        question_word = tf.cumsum(tf.cast(tf.gather(is_question, words.row_ids()), tf.int32)) - 1
-        table = [tf.zeros_like(answering[:1]), answering, self.asking(summaries)]
-        choice = tf.where(in_question, tf.size(asked) + 1 + tf.gather(question_word, word), 0)
-        answer_is_next = tf.where(is_end, in_question, in_answer)
-        choice = tf.where(answer_is_next, 1 + tf.gather(question, utterance), choice)
-        embedded = pieces + self.embedding.at(position) + take(tf.concat(table, 0), choice)
-        return _Tokens(rows, utterances, position, embedded, question, answering, attention)
+        # Each token takes one row of this table: none, its question's, or its word's.
+        table = tf.concat([tf.zeros_like(answering[:1]), answering, self.asking(summaries)], 0)
+        of_question = 1 + tf.gather(transcript.question, tokens.utterance)
+        counted = tf.cumsum(tf.cast(tf.gather(is_question, words.row_ids()), tf.int32))
+        of_word = tf.size(asked) + tf.gather(counted, tokens.word)
+        in_question = tf.gather(is_question, tokens.utterance)
+        in_answer = ~in_question & tf.gather(transcript.place > 0, tokens.utterance)
+        answer_is_next = tf.where(ids == self.vocabulary.eos_id, in_question, in_answer)
+        seen = take(table, tf.where(answer_is_next, of_question, tf.where(in_question, of_word, 0)))
+        return _Embedded(pieces + self.embedding.at(tokens.position) + seen, answering, attention)
 
     def _read(
-        self, tokens: _Tokens, visible: tf.Tensor, seed: tf.Tensor | None
+        self, inputs: tf.Tensor, rows: Sequences, visible: tf.Tensor, seed: tf.Tensor | None
     ) -> tuple[tf.Tensor, list[Cache]]:
         """Every token's top state and each block's cache. `visible` is [dialogues, time, time]."""
         bias, caches = bias_of(visible), []
 
         def attend(_block: int, heads: Heads) -> tf.Tensor:
-            caches.append(Cache.of(tokens.rows, heads.keys, heads.values))
-            return attend_within(tokens.rows, heads.queries, caches[-1], bias)
+            caches.append(Cache.of(rows, heads.keys, heads.values))
+            return attend_within(rows, heads.queries, caches[-1], bias)
 
-        return self.transformer(tokens.embedded, attend, seed), caches
+        return self.transformer(inputs, attend, seed), caches

@@ -10,9 +10,31 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Turns
+from t2t_avsd.modeling.refusals import checked
 from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.text.pieces import Pieces
 
 TRUNK = -1
+
+
+class Tokens(NamedTuple):
+    """A transcript's word pieces. The last three parts are each [tokens]."""
+
+    rows: Sequences  # Their ids, with a row for each dialogue.
+    utterances: Sequences  # The same, with a row for each utterance.
+    words: Sequences  # Each utterance's whole words.
+    word: tf.Tensor
+    utterance: tf.Tensor
+    position: tf.Tensor  # In its conversation.
+
+    def causal(self) -> tf.Tensor:
+        """[1, time, time]: whether a token of a row is at or after another."""
+        time = tf.range(tf.shape(self.rows.index)[1])
+        return (time <= time[:, None])[None]
+
+    def numbers(self, utterances: tf.Tensor) -> Sequences:
+        """Which tokens are in each of these utterances."""
+        return self.utterances.with_values(tf.range(tf.size(self.word))).select(utterances)
 
 
 class Transcript(NamedTuple):
@@ -57,22 +79,40 @@ class Transcript(NamedTuple):
         """The number of the utterance at that place."""
         return tf.searchsorted(self.dialogue, dialogue) + place
 
+    @property
+    def is_question(self) -> tf.Tensor:
+        return self.place % 2 == 1
+
+    @property
+    def question(self) -> tf.Tensor:
+        """Among the questions, the number of the one that each utterance is, or answers."""
+        return tf.cumsum(tf.cast(self.is_question, tf.int32)) - 1
+
     def branches(self) -> tf.Tensor:
         """[turns]: the number of each one's question."""
         return tf.cast(tf.where(self.branch != TRUNK)[:, 0], tf.int32)
 
-    def starts(self, lengths: tf.Tensor) -> tf.Tensor:
-        """The position of each utterance's first token, given their numbers of tokens."""
-        before = tf.cumsum(lengths, exclusive=True)
-        first, own = (self.in_trunk(self.dialogue, place) for place in (0, self.place))
-        return tf.gather(before, own) - tf.gather(before, first)
+    def tokenized(self, vocabulary: Pieces, positions: int) -> Tokens:
+        """It refuses a conversation of more tokens than that."""
+        words = vocabulary.split(self.text)
+        ids, word = vocabulary.cut(words.values)
+        utterance = tf.gather(words.row_ids(), word)
+        lengths = tf.math.bincount(utterance)
 
-    def visibility(self, rows: Sequences, utterances: Sequences) -> tf.Tensor:
-        """[dialogues, time, time]: whether a token sees another. The two index the same tokens."""
-        utterance = rows.with_values(utterances.row_ids()).padded()
+        before = tf.cumsum(lengths, exclusive=True)
+        first, own = (tf.gather(before, self.in_trunk(self.dialogue, p)) for p in (0, self.place))
+        message = f"A dialogue is over the language model's limit of {positions:,} word pieces."
+        lengths = checked(lengths, tf.reduce_max(own - first + lengths) <= positions, message)
+
+        utterances = Sequences.from_flat(ids, lengths)
+        rows = Sequences.from_flat(ids, tf.math.segment_sum(lengths, self.dialogue))
+        position = tf.range(tf.reduce_sum(lengths)) + tf.gather(own - first - before, utterance)
+        return Tokens(rows, utterances, words, word, utterance, position)
+
+    def visibility(self, tokens: Tokens) -> tf.Tensor:
+        """[dialogues, time, time]: whether a token sees another."""
+        utterance = tokens.rows.with_values(tokens.utterance).padded()
         branch, place = (tf.gather(part, utterance) for part in (self.branch, self.place))
         came_before = (branch == TRUNK)[:, None] & (place[:, None] < place[:, :, None])
-        time = tf.range(tf.shape(utterance)[1])
-        return (time <= time[:, None]) & (
-            came_before | (utterance[:, None] == utterance[:, :, None])
-        )
+        is_own = utterance[:, None] == utterance[:, :, None]
+        return tokens.causal() & (came_before | is_own)

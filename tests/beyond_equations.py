@@ -111,7 +111,7 @@ class LanguageModel(Timeline):
         return self.norm("ln_f", x)
 
     def answer(self, frames, caption, history, question, answer):
-        """The answer's ids, log-probabilities before each over the `kept` ids, and the attention."""
+        """The answer's ids, log-probabilities over the `kept` ids, and the attention."""
         table, r = self.gpt2["wte.weight"], self.project(frames)
         [end] = self.cut("<eos>")
         x = [table[i] for word in tokens(caption) for i in self.cut(word)]

@@ -78,7 +78,8 @@ def group(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> It
 
 def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> Batch:
     """A batch of the wanted turns. A turn with no answer is left out of later histories."""
-    questions, answers, rows, history_sizes, histories = [], [], [], [], []
+    questions: list[str] = []
+    answers, rows, history_sizes, histories = [], [], [], []
     spans: list[Span] = []
     span_turns: list[int] = []
     for row, example in enumerate(examples):

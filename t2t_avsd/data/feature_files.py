@@ -1,7 +1,6 @@
 """Finds and checks frame features: one `.npy` of [frames, width] for each video and stream."""
 
 import contextlib
-import json
 import os
 import statistics
 from collections.abc import Callable, Iterable, Sequence
@@ -10,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from t2t_avsd import formats
 from t2t_avsd.data.dialogue import Frames, Stream
 from t2t_avsd.data.dialogue_files import check_video_id
 from t2t_avsd.data.limits import MAX_FRAMES, MAX_WIDTH
 from t2t_avsd.errors import UserError
-from t2t_avsd.files import write_atomically
 
 DESCRIPTION_FILE = "stream.json"
 DESCRIPTION_FORMAT = 1
@@ -36,31 +35,20 @@ def read_stream_description(folder: Path) -> Stream | None:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         return None
-    try:
-        fields = json.loads(path.read_bytes())
-    except ValueError:
-        fields = None
-    match fields:
-        case {"format": int(version)} if version > DESCRIPTION_FORMAT:
-            raise UserError(f"{path} was written by a newer t2t-avsd: upgrade to read it.")
-        case {
-            "format": int(),
-            "extractor": str() | None as extractor,
-            "rate": int() | float() | None as rate,
-            "width": int(width),
-        }:
-            return Stream(folder.name.removesuffix(_TEST_TWIN), width, rate, extractor)
-    raise UserError(f"{path} is damaged. It should give a format, extractor, rate and width.")
+    with formats.reading(path, DESCRIPTION_FORMAT) as fields:
+        match fields:
+            case {
+                "extractor": str() | None as extractor,
+                "rate": int() | float() | None as rate,
+                "width": int(width),
+            }:
+                return Stream(folder.name.removesuffix(_TEST_TWIN), width, rate, extractor)
+        raise ValueError("it should give an extractor, a rate and a width")
 
 
 def write_stream_description(folder: Path, stream: Stream) -> None:
-    fields = {
-        "format": DESCRIPTION_FORMAT,
-        "extractor": stream.extractor,
-        "rate": stream.rate,
-        "width": stream.width,
-    }
-    write_atomically(folder / DESCRIPTION_FILE, json.dumps(fields, indent=2) + "\n")
+    fields = {"extractor": stream.extractor, "rate": stream.rate, "width": stream.width}
+    formats.write(folder / DESCRIPTION_FILE, DESCRIPTION_FORMAT, fields)
 
 
 def load_frames(

@@ -86,7 +86,7 @@ def _with_features(
 
 
 def _pooled(frames: Frames) -> Frames:
-    """A copy in memory that TensorFlow reuses. NumPy's is new each time, and slow to first touch."""
+    """A copy in memory that TensorFlow reuses. NumPy's is ever new, and slow to first touch."""
     with tf.device("CPU"):
         return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)))
 

@@ -2,17 +2,16 @@
 
 import contextlib
 import fcntl
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from t2t_avsd import formats
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
 from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.experiments.plan import Plan, assignments, needed_hparams, refuse_changes
-from t2t_avsd.files import write_atomically
 from t2t_avsd.runs.run import Run, lock_path
 
 FORMAT = 1
@@ -50,17 +49,12 @@ def read_stored(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
     if not path.exists():
         return {}
-    try:
-        fields = dict(json.loads(path.read_bytes()))
-        if fields.pop("format") > FORMAT:
-            raise UserError(f"{path} was written by a newer t2t-avsd: upgrade to read it.")
-    except (ValueError, TypeError, KeyError) as error:
-        raise UserError(f"{path} is damaged ({error}).") from None
-    return fields
+    with formats.reading(path, FORMAT) as fields:
+        return fields
 
 
 def write_stored(path: Path, fields: dict[str, Any]) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT, **fields}, indent=2) + "\n")
+    formats.write(path, FORMAT, fields)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from t2t_avsd import registry
+from t2t_avsd import formats, registry
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.source import with_extractor
@@ -57,9 +57,7 @@ class Run:
     def open(cls, folder: Path) -> "Run":
         if not cls.exists(folder):
             raise UserError(f"{folder} is not a run: it has no {DESCRIPTION_FILE}.")
-        with _reading(folder / DESCRIPTION_FILE) as fields:
-            if fields.pop("format") > FORMAT:
-                raise UserError("it was written by a newer t2t-avsd: upgrade to read it")
+        with formats.reading(folder / DESCRIPTION_FILE, FORMAT) as fields:
             fields["streams"] = [Stream(**stream) for stream in fields["streams"]]
             description = Description(**fields)
         if description.model not in registry.models.names():
@@ -68,19 +66,17 @@ class Run:
                 "Give the --t2t_usr_dir that registers it."
             )
         model_class = registry.models[description.model]
-        with _reading(folder / HPARAMS_FILE) as fields:
+        with formats.reading(folder / HPARAMS_FILE, None) as fields:
             hparams = model_class.hparams_class().updated(fields)
         vocabulary = model_class.vocabulary_class.load(folder / VOCABULARY_FILE)
         return cls(folder, description, hparams, vocabulary)
 
     def save(self) -> None:
         """The description goes last: until it is there, the folder is not a run."""
-        for name, text in {
-            VOCABULARY_FILE: "\n".join(self.vocabulary.words),
-            HPARAMS_FILE: json.dumps(self.hparams.as_dict(), indent=2),
-            DESCRIPTION_FILE: json.dumps({"format": FORMAT, **asdict(self.description)}, indent=2),
-        }.items():
-            write_atomically(self.folder / name, text + "\n")
+        write_atomically(self.folder / VOCABULARY_FILE, "\n".join(self.vocabulary.words) + "\n")
+        hparams = json.dumps(self.hparams.as_dict(), indent=2)
+        write_atomically(self.folder / HPARAMS_FILE, hparams + "\n")
+        formats.write(self.folder / DESCRIPTION_FILE, FORMAT, asdict(self.description))
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -154,11 +150,3 @@ def exclusively(folder: Path, role: str) -> Iterator[None]:
         except BlockingIOError:
             raise UserError(f"Another {role} is already using {folder}.") from None
         yield
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        yield dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError, KeyError, UserError) as error:
-        raise UserError(f"Cannot read {path}: {error}") from None

@@ -20,6 +20,7 @@ _BYTES = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + n): b for n, b in
 # GPT-2 read "doesn't, no." and never "doesn 't , no .", so these follow with no space.
 _JOINED = ".,?!'"
 _NO_MERGE = tf.int32.max
+_PART_BYTES = 64  # Merging is quadratic, so a longer word is merged in parts of this size.
 
 
 def piece_bytes(piece: str) -> bytes:
@@ -70,19 +71,21 @@ class Pieces(Vocabulary):
         spaced = tf.strings.regex_replace(words, f"^([^{_JOINED}])", r" \1")
         is_whole = (words == EOS) | (self._ranks.lookup(spaced) < _NO_MERGE)
         # Most words are one piece. The others start as bytes.
-        sizes = tf.strings.length(spaced)
-        numbers = tf.ragged.range(tf.where(is_whole, 1, sizes), row_splits_dtype=tf.int32)
-        word = numbers.value_rowids()
-        lengths = tf.gather(tf.where(is_whole, sizes, 1), word)
-        pieces = tf.strings.substr(tf.gather(spaced, word), numbers.values, lengths)
+        places, pieces, _ = tf.raw_ops.StringSplit(
+            input=tf.where(is_whole, " ", spaced), delimiter=""
+        )
+        word, number = tf.unstack(tf.cast(places, tf.int32), axis=1)
+        whole = tf.gather(tf.where(is_whole, spaced, ""), word)
+        pieces = tf.where(whole == "", pieces, whole)
+        part = tf.cumsum(tf.cast(number % _PART_BYTES == 0, tf.int32)) - 1
 
-        any_length = tf.TensorShape([None])
-        pieces, word, _ = tf.while_loop(
+        pieces, merged_part, _ = tf.while_loop(
             lambda *loop: tf.reduce_min(loop[2]) < _NO_MERGE,
             self._merge,
-            (pieces, word, self._pair_ranks(pieces, word)),
-            (any_length,) * 3,
+            (pieces, part, self._pair_ranks(pieces, part)),
+            (tf.TensorShape([None]),) * 3,
         )
+        word = tf.gather(tf.math.segment_min(word, part), merged_part)
         is_end = tf.gather(words == EOS, word)
         return tf.where(is_end, self.eos_id, self._ranks.lookup(pieces)), word
 
@@ -92,19 +95,19 @@ class Pieces(Vocabulary):
         text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
         return tokenize_tensor(text)
 
-    def _pair_ranks(self, pieces: tf.Tensor, word: tf.Tensor) -> tf.Tensor:
-        """[pieces]: the rank of each joined to the next of its word."""
+    def _pair_ranks(self, pieces: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
+        """[pieces]: the rank of each joined to the next of its part."""
         ranks = tf.where(
-            word[:-1] == word[1:], self._ranks.lookup(pieces[:-1] + pieces[1:]), _NO_MERGE
+            part[:-1] == part[1:], self._ranks.lookup(pieces[:-1] + pieces[1:]), _NO_MERGE
         )
         return tf.pad(ranks, [[0, 1]], constant_values=_NO_MERGE)
 
-    def _merge(self, pieces: tf.Tensor, word: tf.Tensor, ranks: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Joins each word's best pair, the first of equals."""
-        place = tf.range(tf.size(word))
-        is_best = (ranks < _NO_MERGE) & (ranks == tf.gather(tf.math.segment_min(ranks, word), word))
-        first = tf.math.segment_min(tf.where(is_best, place, _NO_MERGE), word)
-        joins = place == tf.gather(first, word)
+    def _merge(self, pieces: tf.Tensor, part: tf.Tensor, ranks: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Joins each part's best pair, the first of equals."""
+        place = tf.range(tf.size(part))
+        is_best = (ranks < _NO_MERGE) & (ranks == tf.gather(tf.math.segment_min(ranks, part), part))
+        first = tf.math.segment_min(tf.where(is_best, place, _NO_MERGE), part)
+        joins = place == tf.gather(first, part)
         pieces = tf.where(joins, pieces + tf.roll(pieces, -1, 0), pieces)
-        pieces, word = (tf.boolean_mask(x, ~tf.roll(joins, 1, 0)) for x in (pieces, word))
-        return pieces, word, self._pair_ranks(pieces, word)
+        pieces, part = (tf.boolean_mask(x, ~tf.roll(joins, 1, 0)) for x in (pieces, part))
+        return pieces, part, self._pair_ranks(pieces, part)

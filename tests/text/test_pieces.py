@@ -67,6 +67,11 @@ def test_any_words_come_back(few, words):
     assert few.decode(few.encode(tf.constant([text])).values[None, None])[0, 0] == text.encode()
 
 
+def test_a_huge_word_comes_back(few):
+    text = "the" * 30_000
+    assert few.decode(few.encode(tf.constant([text])).values[None, None])[0, 0] == text
+
+
 def test_half_a_character_decodes_to_valid_text(few):
     half = few.encode(tf.constant(["日"])).values[:2]
     assert few.decode(half[None, None]).numpy()[0, 0].decode() == "\ufffd"
