@@ -51,9 +51,9 @@ class QuestionGuidedLMHParams(SummaryHParams):
             self.language_model, folder if folder.is_dir() else None, "language_model"
         )
 
-    def completed(self) -> Self:
-        if all(getattr(self, name) for name in _SIZES):
-            return self
+    def completed(self, resumed: Self | None = None) -> Self:
+        if resumed:
+            return self.updated({n: getattr(self, n) or getattr(resumed, n) for n in _SIZES})
         config = self.files().json("config.json")
         for key, value in _GPT2.items():
             if config.get(key, value) != value:
@@ -61,9 +61,12 @@ class QuestionGuidedLMHParams(SummaryHParams):
                     f"{self.language_model} is not a GPT-2: its {key} is {config[key]!r}. "
                     "Name one such as openai-community/gpt2-medium."
                 )
-        for key in _SIZES.values():
+        for name, key in _SIZES.items():
             if not config.get(key):
                 raise UserError(f"The config.json of {self.language_model} gives no {key}.")
+            self.require(
+                name, getattr(self, name) in (0, config[key]), f"the model's {config[key]}"
+            )
         return self.updated({name: config[key] for name, key in _SIZES.items()})
 
 

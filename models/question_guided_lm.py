@@ -1,13 +1,15 @@
 """The paper's summariser and gate, feeding a pretrained GPT-2."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.batching import Batch, Features, Turns, group
+from t2t_avsd.data.dialogue import Dialogue, Stream
+from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_lm import QuestionGuidedLMHParams
 from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
 from t2t_avsd.modeling.sequences import Sequences, take
@@ -21,6 +23,8 @@ from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.models.layers.transformer import Heads, Transformer
 from t2t_avsd.models.transcript import Tokens, Transcript
 from t2t_avsd.text.pieces import Pieces
+
+_CHECKED_AT_ONCE = 256  # Dialogues.
 
 
 class _Embedded(NamedTuple):
@@ -82,6 +86,20 @@ class QuestionGuidedLM(Model):
         pieces = gpt2.read_pieces(hparams.files())
         return Pieces.chosen_from(pieces, word_counts, hparams.max_vocab_size)
 
+    def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
+        limit, too_long = self.hparams.lm_positions, []
+        for some in group(dialogues, lambda _: 1, _CHECKED_AT_ONCE):
+            texts = [self._all_text(dialogue) for dialogue in some]
+            lengths = iter(self.vocabulary.encode(tf.constant(list(chain(*texts)))).lengths.numpy())
+            for dialogue, own in zip(some, texts, strict=True):
+                if (length := sum(islice(lengths, len(own)))) > limit:
+                    too_long.append(f"{dialogue.video_id} ({length:,})")
+        if too_long:
+            raise UserError(
+                f"The language model reads up to {limit:,} word pieces. "
+                f"These videos' dialogues have more: {', '.join(too_long)}."
+            )
+
     def initialize(self) -> None:
         gpt2.load(self.hparams.files(), self.vocabulary, self.embedding, self.transformer)
 
@@ -122,9 +140,7 @@ class QuestionGuidedLM(Model):
         attention["frames"] = self.timeline.over_first_stream(
             attention["frames"][:, :words], video[self.streams[0].name], turns.dialogue
         )
-        # An answer's own cache is empty. Its shape must not say so, since the search grows it.
-        nothing = tf.gather(shared[0].keys[:, :, : tf.minimum(words, 0)], turns.dialogue)
-        return Encoded(memory, [Cache(nothing, nothing)] * len(shared), attention)
+        return Encoded(memory, [cache.emptied(turns.dialogue) for cache in shared], attention)
 
     def step(self, memory: _Memory, state: list[Cache], previous: tf.Tensor) -> Step:
         turn = tf.range(tf.size(previous)) // previous.shape[1]
@@ -149,6 +165,10 @@ class QuestionGuidedLM(Model):
         shared = tf.nest.map_structure(lambda part: tf.gather(part, kept), memory.shared)
         return _Memory(shared, turns._replace(dialogue=dialogue))
 
+    def _all_text(self, dialogue: Dialogue) -> list[str]:
+        said = (text for turn in dialogue.turns for text in (turn.question, turn.answer or ""))
+        return [dialogue.caption if self.reads_caption else "", *said]
+
     def _caption(self, turns: Turns) -> tf.Tensor:
         """An empty one is `<eos>` alone: the start token."""
         return turns.caption if self.reads_caption else tf.zeros_like(turns.caption)
@@ -160,37 +180,43 @@ class QuestionGuidedLM(Model):
         video: Mapping[str, Video],
         seed: tf.Tensor | None,
     ) -> _Embedded:
-        ids, is_question = tokens.rows.values, transcript.is_question
-        pieces = self.embedding(ids)
+        pieces = self.embedding(tokens.rows.values)
 
         # Section 3.2, on whole words. GPT-2's embeddings are an eighth as large as an LSTM expects.
-        asked = tf.cast(tf.where(is_question)[:, 0], tf.int32)
+        asked = tf.cast(tf.where(transcript.is_question)[:, 0], tf.int32)
         words = tokens.words.with_values(8 * tf.math.segment_mean(pieces, tokens.word))
-        questions = Sequences.from_flat(words.select(asked).flat(), words.select(asked).lengths)
+        questions = Sequences.from_flat(words.select(asked).flat(), tf.gather(words.lengths, asked))
         summaries, attention = self.summary(
             questions, tf.gather(transcript.dialogue, asked), self.timeline(video), seed=seed
         )
         answering = self.answering(questions.with_values(summaries).last())
+        seen = self._spread(transcript, tokens, self.asking(summaries), answering)
+        return _Embedded(pieces + self.embedding.at(tokens.position) + seen, answering, attention)
 
-        # Each token takes one row of this table: none, its question's, or its word's.
-        table = tf.concat([tf.zeros_like(answering[:1]), answering, self.asking(summaries)], 0)
+    def _spread(
+        self, transcript: Transcript, tokens: Tokens, by_word: tf.Tensor, by_question: tf.Tensor
+    ) -> tf.Tensor:
+        """[tokens, width]: its question's row before an answer's token, else its word's, else 0."""
+        is_question = transcript.is_question
         of_question = 1 + tf.gather(transcript.question, tokens.utterance)
-        counted = tf.cumsum(tf.cast(tf.gather(is_question, words.row_ids()), tf.int32))
-        of_word = tf.size(asked) + tf.gather(counted, tokens.word)
+        counted = tf.cumsum(tf.cast(tf.gather(is_question, tokens.words.row_ids()), tf.int32))
+        of_word = tf.shape(by_question)[0] + tf.gather(counted, tokens.word)
+
         in_question = tf.gather(is_question, tokens.utterance)
         in_answer = ~in_question & tf.gather(transcript.place > 0, tokens.utterance)
-        answer_is_next = tf.where(ids == self.vocabulary.eos_id, in_question, in_answer)
-        seen = take(table, tf.where(answer_is_next, of_question, tf.where(in_question, of_word, 0)))
-        return _Embedded(pieces + self.embedding.at(tokens.position) + seen, answering, attention)
+        is_end = tokens.rows.values == self.vocabulary.eos_id
+        answer_is_next = tf.where(is_end, in_question, in_answer)
+        row = tf.where(answer_is_next, of_question, tf.where(in_question, of_word, 0))
+        return take(tf.concat([tf.zeros_like(by_question[:1]), by_question, by_word], 0), row)
 
     def _read(
         self, inputs: tf.Tensor, rows: Sequences, visible: tf.Tensor, seed: tf.Tensor | None
     ) -> tuple[tf.Tensor, list[Cache]]:
         """Every token's top state and each block's cache. `visible` is [dialogues, time, time]."""
-        bias, caches = bias_of(visible), []
+        caches = []
 
         def attend(_block: int, heads: Heads) -> tf.Tensor:
             caches.append(Cache.of(rows, heads.keys, heads.values))
-            return attend_within(rows, heads.queries, caches[-1], bias)
+            return attend_within(rows, heads.queries, caches[-1], visible)
 
         return self.transformer(inputs, attend, seed), caches

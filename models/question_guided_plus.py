@@ -1,13 +1,14 @@
 """The paper's model, less its limits. With every addition off, it is `question_guided`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.dialogue import Dialogue, Stream
+from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_plus import QuestionGuidedPlusHParams
 from t2t_avsd.modeling.model import Compute, Encoded, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
@@ -64,7 +65,17 @@ class QuestionGuidedPlus(EncoderDecoder):
         additive = hparams.attention == "bahdanau"
         self.decoder = AnswerDecoder(sources, *size, additive, "decoder", compute)
         if hparams.copy:
-            self.pointer = Pointer(len(sources), width, "pointer", compute)
+            self.pointer = Pointer(sources, width, "pointer", compute)
+
+    def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
+        main = self.streams[0]
+        lacks_rate = for_training and self.hparams.evidence_weight and not main.rate
+        if lacks_rate and any(turn.evidence for d in dialogues for turn in d.turns):
+            raise UserError(
+                f"The training turns have evidence in seconds, but nothing says how many rows of "
+                f"{main.name} make one. Give t2t-avsd-datagen --extractors={main.name}=NAME, "
+                "or train with evidence_weight=0."
+            )
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return self.timeline.project(features)

@@ -186,9 +186,12 @@ class Assistant:
         if not _is_clip(path):
             return load_stream_file(path, stream, optional)
         if stream.extractor is None:
+            how = (
+                "the dataset's --extractors" if optional else "--extractor, as you export or decode"
+            )
             raise UserError(
                 f"Nothing says which extractor made this model's {stream.name} features, so it "
-                "takes features and not clips. Name it with --extractor, as you export or decode."
+                f"takes features and not clips. Name it with {how}."
             )
         from t2t_avsd.video.extraction import extract_features
 

@@ -64,8 +64,8 @@ class PlusModel(Timeline):
         distributions = []
         for h, last in zip(states, ["<eos>", *spoken], strict=False):
             scores, words = [], []
-            for k, (memory, text) in enumerate(zip(memories.values(), texts, strict=True)):
-                *query, bias, bonus = self.linear(f"pointer_{k}", h)
+            for (name, memory), text in zip(memories.items(), texts, strict=True):
+                *query, bias, bonus = self.linear(f"pointer_{name}", h)
                 for item, before in zip(memory, ["<eos>", *text], strict=False):
                     scores.append(query @ item + bias + bonus * (before == last))
                 words += text

@@ -1,5 +1,6 @@
 """A language model's attention, in which a dialogue's turns share the keys of their history."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -20,6 +21,11 @@ class Cache(NamedTuple):
     def of(cls, rows: Sequences, keys: tf.Tensor, values: tf.Tensor) -> "Cache":
         return cls(_by_head(rows, keys), _by_head(rows, values))
 
+    def emptied(self, rows: tf.Tensor) -> "Cache":
+        """Those rows with no token. Their static shape does not say so, since a loop grows them."""
+        zero = tf.minimum(tf.size(rows), 0)
+        return Cache(*(tf.gather(part[:, :, :zero], rows) for part in self))
+
     def extended(self, keys: tf.Tensor, values: tf.Tensor) -> "Cache":
         """By one token for each row: [rows, heads, depth]."""
         pairs = zip(self, (keys, values), strict=True)
@@ -31,12 +37,35 @@ def bias_of(visible: tf.Tensor) -> tf.Tensor:
     return tf.where(visible, 0.0, MASKED)[:, None]
 
 
-def attend_within(rows: Sequences, queries: tf.Tensor, cache: Cache, bias: tf.Tensor) -> tf.Tensor:
+def attend_within(
+    rows: Sequences, queries: tf.Tensor, cache: Cache, visible: tf.Tensor
+) -> tf.Tensor:
     """Each of `queries` [tokens, heads, depth] attends over its own row. `rows` indexes them."""
-    # In training, oneDNN repays its compiling for each new shape. A server would hoard the kernels.
-    multiply = tf.linalg.matmul if gradients.are_attached() else batch_product
+    if gradients.are_attached():  # A step has few rows, and repays oneDNN's compiling for them.
+        return _attend(rows, queries, cache, visible, tf.linalg.matmul)
+
+    # One at a time, so that no row pays for the square of the longest one's length.
+    def add_row(row: tf.Tensor, found: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        length = rows.lengths[row]
+        own = Cache(*(part[row : row + 1, :, :length] for part in cache))
+        seen = visible[tf.minimum(row, tf.shape(visible)[0] - 1), None, :length, :length]
+        alone = rows.select(row[None]).trimmed()
+        return row + 1, found.write(row, _attend(alone, queries, own, seen, batch_product))
+
+    count = tf.size(rows.lengths)
+    found = tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=queries.shape)
+    return tf.while_loop(lambda row, _: row < count, add_row, (0, found))[1].concat()
+
+
+def _attend(
+    rows: Sequences,
+    queries: tf.Tensor,
+    cache: Cache,
+    visible: tf.Tensor,
+    multiply: Callable[..., tf.Tensor],
+) -> tf.Tensor:
     scores = multiply(_by_head(rows, queries), cache.keys, False, True)
-    return _flat(multiply(softmax(scores + bias), cache.values), rows)
+    return _flat(multiply(softmax(scores + bias_of(visible)), cache.values), rows)
 
 
 def attend_onwards(

@@ -15,9 +15,8 @@ from t2t_avsd.models.layers.token_summarizer import TokenSummarizer
 
 class Seen(NamedTuple):
     summaries: tf.Tensor  # v_g, [tokens, width]
-    attention: dict[
-        str, tf.Tensor
-    ]  # "frames" is [questions, tokens, time], "gate" [questions, width].
+    # "frames" is [questions, tokens, time], and "gate" is [questions, width].
+    attention: dict[str, tf.Tensor]
 
 
 class GuidedSummary(Layer):

@@ -70,10 +70,10 @@ class Pointer(Layer):
     The last term lets a copied phrase go on, whatever its words. Each source has its own weights.
     """
 
-    def __init__(self, sources: int, width: int, name: str, compute: Compute) -> None:
+    def __init__(self, sources: Sequence[str], width: int, name: str, compute: Compute) -> None:
         super().__init__(name, compute)
         self.width = width
-        self.queries = [Linear(width, width + 2, f"{name}_{k}", compute) for k in range(sources)]
+        self.queries = [Linear(width, width + 2, f"{name}_{s}", compute) for s in sources]
 
     def call(self, hidden: Sequences, previous: tf.Tensor, text: Copyable) -> Shares:
         """A turn's row of `hidden` has its decoder's states, after the ids `previous`, padded."""

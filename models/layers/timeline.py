@@ -76,7 +76,7 @@ def stretch(stream: Video, counts: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
 
 def _waves(counts: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     """[dialogues * length, WAVES]: cosines of the share of its video that each frame follows."""
-    middles = tf.range(0.5, tf.cast(length, tf.float32))
+    middles = tf.cast(tf.range(length), tf.float32) + 0.5
     shares = middles / tf.cast(tf.maximum(counts, 1), tf.float32)[:, None]
     waves = tf.range(1.0, WAVES + 1)
     # The slowest is the strongest: it alone gives the order of any two frames.

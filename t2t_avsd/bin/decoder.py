@@ -123,7 +123,7 @@ def _chat(trained: "Run") -> None:
 
 def _shown(answer: "Answer") -> str:
     spans = ", ".join(f"{start:g} to {end:g} s" for start, end in answer.evidence or ())
-    return f"{answer} ({spans})" if EVIDENCE.value else answer.text
+    return f"{answer} ({spans})" if EVIDENCE.value and spans else answer.text
 
 
 def run() -> None:

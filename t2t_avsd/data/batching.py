@@ -67,7 +67,7 @@ def group(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> It
     total = 0
     for item in items:
         added = size(item)
-        if run and total + added / 2 > budget:
+        if total and added and total + added / 2 > budget:
             yield run
             run, total = [], 0
         run.append(item)

@@ -17,7 +17,6 @@ from t2t_avsd.data.feature_files import FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import write_atomically
-from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.model import Model
 
 _SCORED_DIALOGUES = 8  # In a batch.
@@ -25,6 +24,7 @@ _SCORED_DIALOGUES = 8  # In a batch.
 
 def decode_split(answerer: Answerer, dataset: Dataset, split: str, destination: Path) -> int:
     """Returns the number of answers written."""
+    answerer.model.check(dataset.dialogues(split))
     examples = dataset.read(split, [stream.name for stream in answerer.model.streams])
     answered = _answer(answerer, examples, dataset.splits[split].turns, destination)
     write_dialogues((_with_answers(*pair) for pair in answered), destination)
@@ -36,6 +36,7 @@ def decode_file(answerer: Answerer, source: Path, features_dir: Path, destinatio
     if destination.exists() and source.exists() and destination.samefile(source):
         raise UserError(f"The answers would overwrite {source}. Give another --decode_to_file.")
     dialogues = read_dialogues(source)
+    answerer.model.check(dialogues)
     turns = sum(is_decoded(turn) for dialogue in dialogues for turn in dialogue.turns)
     examples = _with_features(dialogues, features_dir, answerer.model.streams)
     answered = _answer(answerer, examples, turns, destination)
@@ -52,13 +53,13 @@ def score_file(model: Model, source: Path, features_dir: Path) -> Iterator[dict[
     ]
     if not dialogues:
         raise UserError(f"{source} has no answer to score.")
+    model.check(dialogues)
     losses = tf.function(
         lambda batch: model.answer_losses(batch, None), [batch_spec(model.streams)], autograph=False
     )
     examples = _with_features(dialogues, features_dir, model.streams)
     for batch in group(examples, lambda _: 1, _SCORED_DIALOGUES):
-        with refusals.reported():
-            results = [part.numpy().tolist() for part in losses(collate(batch, is_trained))]
+        results = (part.numpy().tolist() for part in losses(collate(batch, is_trained)))
         places = (
             {"image_id": example.dialogue.video_id, "turn": number}
             for example in batch

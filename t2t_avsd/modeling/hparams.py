@@ -43,8 +43,8 @@ class HParams(Recipe):
     max_vocab_size: int = 50_000
     stream: str = ""  # The features to read. Empty means the dataset's first stream.
 
-    def completed(self) -> Self:
-        """With any settings that come from a file, which the run then never needs again."""
+    def completed(self, resumed: Self | None = None) -> Self:
+        """With any settings that come from a file or, for a run that is `resumed`, from its own."""
         return self
 
     def network(self) -> dict[str, Any]:

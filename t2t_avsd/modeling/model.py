@@ -1,7 +1,7 @@
 """The contract between a model and the trainer, the search and the export."""
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import keras
@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Stream
+from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.errors import UserError, unknown_name
 from t2t_avsd.modeling import gradients
 from t2t_avsd.modeling.hparams import HParams
@@ -88,6 +88,9 @@ class Model(keras.layers.Layer, abc.ABC):
     def new_vocabulary(cls, hparams: Any, word_counts: Mapping[str, int]) -> Vocabulary:
         """For a new run, from the words of its training split."""
         return Vocabulary.from_counts(word_counts, hparams.min_word_count, hparams.max_vocab_size)
+
+    def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
+        """Refuses by name, before any work is done, dialogues that the model cannot take."""
 
     def initialize(self) -> None:
         """Sets any weights that start from a file. Only a new run calls it, and only once."""

@@ -40,7 +40,8 @@ def load_extractors(assistant: Assistant) -> dict[str, Extractor]:
     extractors = {}
     for stream in assistant.description.streams:
         if stream.extractor is None:
-            raise UserError(f"The export names no extractor for {stream.name}: see --extractor.")
+            flag = "datagen's --extractors" if extractors else "--extractor"
+            raise UserError(f"The export names no extractor for {stream.name}: see {flag}.")
         extractors[stream.name] = assistant.extractor(stream.extractor)
     return extractors
 

@@ -3,6 +3,7 @@
 A model keeps only some of the pieces: our text has no capitals, and each kept one costs every step.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -17,8 +18,8 @@ from t2t_avsd.text.vocabulary import EOS, RESERVED, Vocabulary
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 _BYTES = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + n): b for n, b in enumerate(_OTHERS)}
-# GPT-2 read "doesn't, no." and never "doesn 't , no .", so these follow with no space.
-_JOINED = ".,?!'"
+# GPT-2 read "doesn't, no." and never "doesn 't , no .", so those marks follow with no space.
+_SPACED = "^([^.,?!'])", r" \1"
 _NO_MERGE = tf.int32.max
 _PART_BYTES = 64  # Merging is quadratic, so a longer word is merged in parts of this size.
 
@@ -51,7 +52,7 @@ class Pieces(Vocabulary):
             raise UserError(f"max_vocab_size must be at least {len(RESERVED) + len(single)}.")
         wanted = list(single)
         for word in sorted(counts, key=lambda word: (-counts[word], word)):
-            text = (word if word[0] in _JOINED else f" {word}").encode()
+            text = re.sub(*_SPACED, word).encode()
             parts = (text[i : i + n] for n in range(2, 33) for i in range(len(text) - n + 1))
             wanted += filter(None, map(by_bytes.get, parts))
         wanted += [piece for text, piece in by_bytes.items() if text == text.lower()]
@@ -68,7 +69,7 @@ class Pieces(Vocabulary):
 
     def cut(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`words` [words] to the ids of their pieces, and the word that each is of: [pieces]."""
-        spaced = tf.strings.regex_replace(words, f"^([^{_JOINED}])", r" \1")
+        spaced = tf.strings.regex_replace(words, *_SPACED)
         is_whole = (words == EOS) | (self._ranks.lookup(spaced) < _NO_MERGE)
         # Most words are one piece. The others start as bytes.
         places, pieces, _ = tf.raw_ops.StringSplit(

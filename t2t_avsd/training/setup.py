@@ -66,7 +66,7 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
     if request.hparams_set:
         hparams = _named_hparams(description.model, hparams_set)
-    hparams = hparams.override(request.hparams).completed()
+    hparams = hparams.override(request.hparams).completed(run.hparams)
     for name, value in hparams.network().items():
         _refuse_change(run, name, getattr(run.hparams, name), value)
 

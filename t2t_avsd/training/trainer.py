@@ -14,7 +14,6 @@ from tqdm import tqdm
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice, training_compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
@@ -70,6 +69,7 @@ class Trainer:
         keras.utils.set_random_seed(description.random_seed)
         with cluster.strategy.scope():
             self._model = run.untrained_model(compute)
+        self._model.check(dataset.dialogues("train"), for_training=True)
         self._learner = Learner(self._model, cluster)
         self._say(
             f"{description.model} on {description.problem}: "
@@ -99,10 +99,7 @@ class Trainer:
                 if reason := self._reason_to_end():
                     return Outcome(progress, reason, signals[0] if signals else None)
                 started = time.perf_counter()
-                with (
-                    memory_advice("Raise accumulation_steps, or lower batch_size."),
-                    refusals.reported(),
-                ):
+                with memory_advice("Raise accumulation_steps, or lower batch_size."):
                     stopping = self._step(next(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))

@@ -37,6 +37,7 @@ class Validator:
             raise UserError(f"The dataset in {dataset.folder} has no answered {SPLIT} split.")
         self._dataset = dataset
         self._model = run.untrained_model(inference_compute("float32"))
+        self._model.check(dataset.dialogues(SPLIT))
         self._answerer = Answerer(self._model, run.decode_hparams())
 
     def scores(self, checkpoint: Checkpoint) -> Scores:

@@ -51,6 +51,14 @@ def test_a_submission_changes_the_placeholders_alone(answerer, small_files, out,
     assert submission == document
 
 
+def test_dialogues_with_nothing_to_answer_never_make_a_batch(answerer, small_files, out, tmp_path):
+    asked, told = ({"question": "a", "answer": text} for text in ("__UNDISCLOSED__", "b"))
+    rows = [[told], *[[asked] * 3] * 27, [told]]
+    dialogues = [{"image_id": "test0", "dialog": turns} for turns in rows]
+    (tmp_path / "test.json").write_text(json.dumps(dialogues))
+    assert decode_file(answerer, tmp_path / "test.json", small_files, out) == 81
+
+
 def test_the_answers_never_overwrite_their_questions(answerer, small_files, out):
     shutil.copy(small_files / "test_set.json", out)
     with pytest.raises(UserError, match="would overwrite"):

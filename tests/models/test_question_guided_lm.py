@@ -7,10 +7,11 @@ import pytest
 import t2t_avsd
 from t2t_avsd import registry
 from t2t_avsd.data.batching import collate, is_trained
+from t2t_avsd.data.dialogue import Dialogue, Turn
 from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.model import Compute
-from t2t_avsd.runs.run import Run
 from t2t_avsd.training.options import RunRequest, Schedule
+from t2t_avsd.training.setup import requested_run
 from t2t_avsd.training.trainer import train
 from tests.beyond_equations import LanguageModel
 from tests.samples import STREAMS, check_slopes, step_through, traced, two_stream_examples
@@ -98,6 +99,18 @@ def test_each_gradient_is_the_slope_of_the_training_loss(model):
     check_slopes(model, collate(two_stream_examples()[1:3], is_trained))
 
 
+def test_a_dialogue_that_is_too_long_is_refused_by_name(model):
+    fits, over = (Turn("a", ("b " * words,)) for words in (POSITIONS - 4, POSITIONS - 3))
+    with pytest.raises(UserError, match=rf"have more: B \({POSITIONS + 1}\)\.$"):
+        model.check([Dialogue("A", (fits,)), Dialogue("B", (over,))])
+
+
+def test_a_size_that_is_not_the_pretrained_one_is_refused(gpt2):
+    hparams = registry.hparams_sets[f"{NAME}_base"]().replace(language_model=str(gpt2[0]))
+    with pytest.raises(UserError, match="lm_layers must be the model's 2, not 3"):
+        hparams.replace(lm_layers=3).completed()
+
+
 def request(gpt2_folder, data, run):
     names = "custom", NAME, f"{NAME}_base"
     return RunRequest(run, *names, f"language_model={gpt2_folder},hidden_size=8,stream=rgb", data)
@@ -107,7 +120,8 @@ def test_a_run_needs_the_pretrained_files_only_to_start(gpt2, small_data, tmp_pa
     copy = shutil.copytree(gpt2[0], tmp_path / "gpt2")
     train(request(copy, small_data, tmp_path / "run"), Schedule(False, 1))
     shutil.rmtree(copy)
-    assert Run.open(tmp_path / "run").hparams.lm_width == WIDTH
+    resumed, _ = requested_run(request(copy, small_data, tmp_path / "run"))
+    assert resumed.hparams.lm_width == WIDTH
 
     chat = t2t_avsd.load(tmp_path / "run", "max_length=3").open(np.ones((4, 5)))
     assert chat.ask("Hi, a b?").question_tokens == ["hi", ",", "a", "b", "?", "<eos>"]

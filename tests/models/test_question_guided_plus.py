@@ -8,6 +8,7 @@ from t2t_avsd.data.batching import Spans, collate, is_trained
 from t2t_avsd.data.dialogue import Dialogue, Example, Turn
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.evidence_loss import evidence_losses
 from t2t_avsd.models.layers.pointer import EXTRA_WORDS, Copyable
@@ -73,13 +74,26 @@ def test_each_gradient_is_the_slope_of_the_training_loss():
 def test_it_can_say_a_word_that_it_has_never_seen():
     model = plus("stream=rgb")
     weights = model.read_weights()
-    weights["pointer_0/bias"][-2:] = 20  # Point at the question, and follow it along.
+    weights["pointer_question/bias"][-2:] = 20  # Point at the question, and follow it along.
     model.write_weights(weights, "an echo")
     [frames] = [example.frames for example in examples(turns=[1], frames=[2])]
     questions = ["Zoë saw a quokka", "quince b"]
     sample = [Example(Dialogue("", (Turn(question),)), frames) for question in questions]
     answered = Answerer(model, DecodeHParams()).answer_all(sample)
     assert [beams[0].text for _, [beams] in answered] == [text.lower() for text in questions]
+
+
+def test_a_batch_with_no_frame_at_all_has_a_loss():
+    model = plus("")
+    batch = collate(examples(turns=[1], frames=[0], streams=("rgb", "audio")), is_trained)
+    assert np.isfinite(traced(model, model.loss)(batch)[0])
+
+
+def test_evidence_that_it_could_not_learn_from_is_refused():
+    dialogues = [Dialogue("V", (Turn("a", ("b",), evidence=((0, 1),)),))]
+    plus("evidence_weight=0").check(dialogues, for_training=True)
+    with pytest.raises(UserError, match="--extractors=rgb=NAME"):
+        plus("").check(dialogues, for_training=True)
 
 
 def test_unknown_words_past_the_limit_stay_unknown():
