@@ -85,4 +85,5 @@ def question_guided_lm_base() -> QuestionGuidedLMHParams:
         clip_grad_norm=1.0,
         dropout=0.05,
         label_smoothing=0.0,
+        length_penalty=1.5,
     )

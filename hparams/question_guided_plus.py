@@ -26,11 +26,12 @@ def question_guided_plus_base() -> QuestionGuidedPlusHParams:
     return QuestionGuidedPlusHParams(
         learning_rate=2e-3,
         learning_rate_decay="linear",
-        train_epochs=8,
+        train_epochs=6,
         min_word_count=3,
         attention="luong",
         dropout=0.3,
         output_dropout=0.2,
+        length_penalty=1.6,
     )
 
 
@@ -38,5 +39,5 @@ def question_guided_plus_base() -> QuestionGuidedPlusHParams:
 def question_guided_plus_tiny() -> QuestionGuidedPlusHParams:
     """A narrow network, for `toy_hard`."""
     return question_guided_plus_base().replace(
-        hidden_size=64, train_epochs=6, learning_rate=6e-3, dropout=0.0, output_dropout=0.0
+        hidden_size=64, learning_rate=6e-3, dropout=0.0, output_dropout=0.0
     )
