@@ -11,6 +11,7 @@ from t2t_avsd.data.batching import batch_spec
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
 from t2t_avsd.data.dialogue_files import write_dialogues
 from t2t_avsd.modeling.model import Compute
+from t2t_avsd.text.pieces import Pieces
 from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
 
 WORDS = [*RESERVED, *"abcdefghij"]
@@ -49,12 +50,21 @@ def write_problem(folder, seed=0):
         write_dialogues(dialogues, folder / f"{split}_set.json")
 
 
+def small_settings(hparams_set, overrides):
+    """Hparams and a vocabulary. A language model's are tiny, and need no pretrained file."""
+    hparams = registry.hparams_sets[hparams_set]().replace(hidden_size=8).override(overrides)
+    if not hasattr(hparams, "language_model"):
+        return hparams, Vocabulary(WORDS)
+    pieces = Pieces([*RESERVED, *(f"Ġ{word}" for word in [*WORDS[2:], "z"])])
+    return hparams.replace(lm_layers=2, lm_width=16, lm_heads=2, lm_positions=64), pieces
+
+
 def small_model(overrides="", compute=None, hparams_set="question_guided_base", name=None):
     """No weight is left at zero, so that every term of every equation counts."""
-    hparams = registry.hparams_sets[hparams_set]().replace(hidden_size=8).override(overrides)
+    hparams, vocabulary = small_settings(hparams_set, overrides)
     model_class = registry.models[name or "question_guided"]
     streams = model_class.choose_streams(hparams, STREAMS)
-    model = model_class(hparams, Vocabulary(WORDS), streams, compute or Compute())
+    model = model_class(hparams, vocabulary, streams, compute or Compute())
     rng, scale = np.random.default_rng(1), 1.5 / hparams.hidden_size**0.5
     weights = sorted(model.named_weights().items())
     model.write_weights({n: rng.normal(0, scale, w.shape) for n, w in weights}, "seeded")

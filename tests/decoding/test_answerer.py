@@ -32,7 +32,7 @@ def assert_same(found, expected):
 def test_a_score_is_the_papers_probability_of_that_answer(answerer):
     model, sample = answerer.model, examples(turns=[1] * 40, frames=[3] * 40)
     paper = PaperModel(model.read_weights(), model.hparams, WORDS)
-    for example, (text, score) in zip(sample, answers(answerer, sample), strict=True):
+    for example, (text, score, _) in zip(sample, answers(answerer, sample), strict=True):
         log_probs, _ = paper.run(
             example.frames["rgb"], example.dialogue.turns[0].question, [], text
         )

@@ -18,11 +18,9 @@ from t2t_avsd.modeling.model import Compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.runs.run import Description, Run
-from t2t_avsd.text.pieces import Pieces
-from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.learner import Learner, Share
-from tests.samples import STREAMS, WORDS, examples, traced
+from tests.samples import STREAMS, examples, small_settings, traced
 
 DECODING = DecodeHParams(beam_size=2, alpha=0, max_length=4)
 STEPS = 100
@@ -44,11 +42,7 @@ def test_every_model_keeps_the_contract(name, tmp_path):
 
 
 def new_run(name, folder):
-    hparams = registry.hparams_sets[f"{name}_base"]().replace(hidden_size=16, dropout=0.05)
-    vocabulary = Vocabulary(WORDS)
-    if name == "question_guided_lm":  # With random weights in the place of pretrained ones.
-        hparams = hparams.replace(lm_layers=2, lm_width=16, lm_heads=2, lm_positions=64)
-        vocabulary = Pieces([*RESERVED, *(f"Ġ{word}" for word in [*WORDS[2:], "z"])])
+    hparams, vocabulary = small_settings(f"{name}_base", "hidden_size=16,dropout=0.05")
     streams = registry.models[name].choose_streams(hparams, STREAMS)
     description = Description("custom", name, f"{name}_base", streams, "", "", 0, None, [])
     return Run(folder, description, hparams, vocabulary)
