@@ -11,6 +11,7 @@ from t2t_avsd.models.kernels.products import product
 from t2t_avsd.models.layers.base import Layer
 
 _ROWS = 48  # XLA compiles for each multiple of this.
+_MANY_WORDS = 10_000  # From here on, reading the table is most of a lone turn's step.
 
 
 class TiedEmbedding(Layer):
@@ -33,9 +34,14 @@ class TiedEmbedding(Layer):
 
     def log_probs(self, hidden: tf.Tensor) -> tf.Tensor:
         """The log-softmax of `logits`, for decoding."""
-        if not self.xla or hidden.shape[0] is not None:  # A lone turn's few rows gain nothing.
-            return tf.nn.log_softmax(self.logits(hidden))
         rows, table = tf.shape(hidden)[0], self.matrix(self.table)
+        is_lone_turn = hidden.shape[0] is not None
+        if is_lone_turn and self.words > _MANY_WORDS:  # Two ops can run on two cores.
+            halves = table[: self.words // 2], table[self.words // 2 :]
+            logits = tf.concat([product(hidden, half, transpose=True) for half in halves], 1)
+            return tf.nn.log_softmax(logits + self.bias.value)
+        if is_lone_turn or not self.xla:
+            return tf.nn.log_softmax(self.logits(hidden))
         padded = tf.pad(tf.cast(hidden, table.dtype), [[0, -rows % _ROWS], [0, 0]])
         logits = tf.matmul(padded, table, transpose_b=True)
         return _fused_log_softmax(logits, tf.convert_to_tensor(self.bias.value))[:rows]

@@ -58,7 +58,7 @@ def load_frames(
 
     The file is mapped, and `copy` takes it into memory, since a mapping holds its file open.
     """
-    return copy(_finite(_mapped(path, width, may_be_empty), str(path)))
+    return _finite(_mapped(path, width, may_be_empty), str(path), copy)
 
 
 def load_stream_file(path: Path, stream: Stream, may_be_empty: bool) -> Frames:
@@ -74,9 +74,9 @@ def checked_frames(
     return _finite(_well_shaped(array, name, width, may_be_empty), name)
 
 
-def _finite(array: np.ndarray, name: str) -> Frames:
+def _finite(array: np.ndarray, name: str, copy: Copy = np.asarray) -> Frames:
     with np.errstate(over="ignore"):  # What overflows is reported below.
-        frames = np.asarray(array, np.float32, order="C")
+        frames = copy(np.asarray(array, np.float32, order="C"))
     finite = np.isfinite(frames).all(axis=1)
     if not finite.all():
         raise UserError(f"{name} holds NaN or infinity, first in row {finite.argmin()}.")

@@ -7,6 +7,7 @@ import tensorflow as tf
 from t2t_avsd.data.batching import collate, is_trained
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.modeling.model import Compute
+from t2t_avsd.models.layers.tied_embedding import TiedEmbedding
 from tests.paper_equations import PaperModel
 from tests.samples import (
     WORDS,
@@ -113,6 +114,18 @@ def test_an_empty_history_and_one_frame_give_finite_gradients(kernels):
         loss, gradients = compute(collate(examples(turns=[1], frames=[frames]), is_trained))
         assert all(np.isfinite(value).all() for value in [loss, *gradients.values()])
         assert np.any(gradients["history_backward_0/lstm_cell/kernel"])
+
+
+def test_a_lone_turn_and_a_batch_score_a_large_vocabulary_alike():
+    embedding = TiedEmbedding(10_001, 8, "embedding", Compute())
+    rng = np.random.default_rng(0)
+    embedding.bias.assign(rng.normal(size=10_001))
+    hidden = np.float32(rng.normal(size=(3, 8)))
+    logits = hidden @ embedding.table.numpy().T + embedding.bias.numpy()
+    expected = logits - np.log(np.exp(logits).sum(1, keepdims=True))
+    for rows in (3, None):
+        log_probs = tf.function(embedding.log_probs, [tf.TensorSpec([rows, 8])], autograph=False)
+        np.testing.assert_allclose(log_probs(hidden), expected, atol=1e-4)
 
 
 def test_a_turn_without_an_answer_is_neither_a_target_nor_history():
