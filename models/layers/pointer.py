@@ -1,7 +1,6 @@
 """Copying: a word is either written from the vocabulary, or pointed at in the turn's own text.
 
-It is a pointer with a sentinel (Merity et al., 2017): one softmax runs over the sources' tokens
-and one more item, which takes the share of the vocabulary.
+One softmax runs over the sources' tokens and a sentinel, which takes the share of the vocabulary.
 """
 
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ class Copyable(NamedTuple):
     """Each source is padded to its longest row, and their tokens then stand side by side."""
 
     states: list[tf.Tensor]  # For each source, [turns, its tokens, width]
-    ids: tf.Tensor  # [turns, tokens]. An unknown word has one past the vocabulary. Padding has -1.
+    ids: tf.Tensor  # [turns, tokens]. An unknown word's is past the vocabulary. Padding's is -1.
     extra_words: tf.Tensor  # [turns, EXTRA_WORDS]: how those are spelt.
 
     @classmethod
@@ -72,16 +71,14 @@ class Pointer(Layer):
 
     def __init__(self, sources: Sequence[str], width: int, name: str, compute: Compute) -> None:
         super().__init__(name, compute)
-        self.width = width
         self.queries = [Linear(width, width + 2, f"{name}_{s}", compute) for s in sources]
 
     def call(self, hidden: Sequences, previous: tf.Tensor, text: Copyable) -> Shares:
         """A turn's row of `hidden` has its decoder's states, after the ids `previous`, padded."""
         matches, bonuses = [], []
         for linear, states in zip(self.queries, text.states, strict=True):
-            query = hidden.with_values(
-                linear(hidden.values)
-            ).padded()  # [turns, queries, width + 2]
+            # [turns, queries, width + 2]: W h, w·h and u·h.
+            query = hidden.with_values(linear(hidden.values)).padded()
             match = differentiable_batch_product(query[:, :, :-2], states, transpose_right=True)
             matches.append(match + query[:, :, -2:-1])
             bonuses.append(tf.broadcast_to(query[:, :, -1:], tf.shape(match)))

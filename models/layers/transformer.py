@@ -1,4 +1,4 @@
-"""GPT-2's blocks (Radford et al., 2019), over tokens that are laid end to end with no padding."""
+"""GPT-2's blocks, over tokens that are laid end to end with no padding."""
 
 import math
 from collections.abc import Callable
