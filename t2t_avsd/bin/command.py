@@ -26,9 +26,10 @@ class Command:
         uses_registry: bool = True,
         answers: bool = False,
         arguments: str = "",
+        needs_tensorflow: bool = True,
     ) -> None:
         """`answers` tunes TensorFlow for that. `arguments` names any positional arguments."""
-        self._answers = answers
+        self._answers, self._needs_tensorflow = answers, needs_tensorflow
         self.flags = flags.FlagValues()
         self.flags.set_gnu_getopt()
         self.arguments: list[str] = []
@@ -58,7 +59,9 @@ class Command:
     def run(self, main: Callable[[], None]) -> NoReturn:
         try:
             self._parse(sys.argv)
-            if self._uses_registry:
+            if self._uses_registry and (
+                self._needs_tensorflow or self._usr_dir.value or self._registry_help.value
+            ):
                 runtime.start_tensorflow(for_answering=self._answers)
             if self._uses_registry and self._usr_dir.value:
                 registry.import_usr_dir(Path(self._usr_dir.value))

@@ -8,7 +8,8 @@ from pathlib import Path
 from t2t_avsd.bin.command import Command, required
 from t2t_avsd.errors import UserError
 
-command = Command(__doc__, arguments="VIDEO_OR_FOLDER...")
+# An extractor that has a network starts TensorFlow for itself.
+command = Command(__doc__, arguments="VIDEO_OR_FOLDER...", needs_tensorflow=False)
 EXTRACTOR = command.string(
     "extractor",
     None,

@@ -67,6 +67,7 @@ class I3dRgb(Extractor):
         """An extractor for each recipe, over one copy of whichever checkpoint the folder holds."""
         weights = checkpoint_fingerprint(weights_dir)
         assert weights_dir
+        runtime.start_tensorflow()
         from t2t_avsd.extractors.i3d_network import InceptionI3d
 
         network = InceptionI3d()

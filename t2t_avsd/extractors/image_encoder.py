@@ -26,6 +26,7 @@ class ImageEncoder(Extractor):
     def __init__(self, model: str, weights_dir: Path | None = None) -> None:
         """Reads the model's files from `weights_dir` if it is given, and else from the hub."""
         files = ModelFiles(model, weights_dir, "--weights_dir")
+        runtime.start_tensorflow()
         from t2t_avsd.extractors.image_network import ImageNetwork
 
         self._model = model
