@@ -37,7 +37,7 @@ class Error(BaseModel):
 
 def load_extractors(assistant: Assistant) -> dict[str, Extractor]:
     """Each stream's extractor, or a `UserError` that says why the model can take no clips."""
-    extractors = {}
+    extractors: dict[str, Extractor] = {}
     for stream in assistant.description.streams:
         if stream.extractor is None:
             flag = "datagen's --extractors" if extractors else "--extractor"
