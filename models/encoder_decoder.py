@@ -44,6 +44,7 @@ class EncoderDecoder(Model):
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
         self.embedding = TiedEmbedding(vocabulary.size, hparams.hidden_size, "embedding", compute)
+        self.compiles_search = compute.kernels == "cpu"
 
     @abc.abstractmethod
     def _encode(
@@ -60,6 +61,9 @@ class EncoderDecoder(Model):
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return self.decoder.keep_turns(memory, keep)
+
+    def pad_memory(self, memory: Memory) -> Memory:
+        return memory.padded()
 
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         memories, state, _ = self._encode(self.encode_video(batch.features), batch.turns, seed)

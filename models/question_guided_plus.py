@@ -26,6 +26,8 @@ from t2t_avsd.models.layers.pointer import Copyable, Pointer, copying_of, mix_al
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.text.vocabulary import Vocabulary
 
+_USUAL_TOKENS = {"question": 48, "caption": 128, "history": 384}  # At most, in nearly every turn.
+
 
 class CopyingMemory(NamedTuple):
     attended: Memory
@@ -116,7 +118,8 @@ class QuestionGuidedPlus(EncoderDecoder):
         words = self.embedding(self._known(tf.reshape(previous, [-1])))
         state, attention = self.decoder.step(words, memory.attended, state, beams)
         hidden = state.cells.hidden[-1]
-        by_turn = Sequences.from_flat(hidden, tf.fill(tf.shape(previous)[:1], beams))
+        rows = tf.reshape(tf.range(tf.size(previous)), [-1, beams])
+        by_turn = Sequences(hidden, rows, tf.fill(tf.shape(previous)[:1], beams))
         shares = self.pointer(by_turn, previous, memory.text)
         return Step(mix_all(self.embedding.logits(hidden), shares, memory.text), state, attention)
 
@@ -125,6 +128,13 @@ class QuestionGuidedPlus(EncoderDecoder):
             return super().keep_turns(memory, keep)
         text = tf.nest.map_structure(lambda part: tf.boolean_mask(part, keep), memory.text)
         return CopyingMemory(super().keep_turns(memory.attended, keep), text)
+
+    def pad_memory(self, memory: Any) -> Any:
+        if not self.hparams.copy:
+            return super().pad_memory(memory)
+        usual_tokens = [_USUAL_TOKENS[name] for name in self.decoder.sources]
+        text = memory.text.padded(usual_tokens)
+        return CopyingMemory(super().pad_memory(memory.attended), text)
 
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         sources = self._encode(self.encode_video(batch.features), batch.turns, seed)

@@ -1,4 +1,4 @@
-"""One LSTM over sequences: three kernels on the same weights, those of a Keras LSTM."""
+"""One LSTM over sequences: four kernels on the same weights, those of a Keras LSTM."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
+from t2t_avsd.modeling.compiling import capacity, compiled, pad_to
 from t2t_avsd.modeling.model import Kernels
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels import lstm_cell
@@ -29,9 +30,10 @@ def run_lstm(
         return keras_lstm(lstm, inputs)
     if gradients.are_attached():
         return ragged_lstm(lstm, inputs, dtype)
+    few_rows, kernel = (1, compiled_lstm) if kernels == "cpu" else (FUSED_ROWS, fused_lstm)
     return tf.cond(
-        tf.size(inputs.lengths) <= FUSED_ROWS,
-        lambda: fused_lstm(lstm, inputs),
+        tf.size(inputs.lengths) <= few_rows,
+        lambda: kernel(lstm, inputs),
         lambda: ragged_lstm(lstm, inputs, dtype),
     )
 
@@ -64,6 +66,31 @@ def fused_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
     outputs = tf.raw_ops.PreventGradient(input=result.h, message="Differentiate Model.loss.")
     hidden = Sequences(tf.reshape(outputs, [-1, lstm.units]), positions, inputs.lengths)
     return Recurrence(hidden, hidden.with_values(tf.reshape(result.cs, [-1, lstm.units])).last())
+
+
+def compiled_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
+    """One row, by a loop that XLA compiles. A step reads the recurrent kernel alone."""
+    kernel, recurrent_kernel, bias = (tf.convert_to_tensor(w.value) for w in lstm.weights)
+    length = inputs.lengths[0]
+    projected = product(tf.gather(inputs.values, inputs.index[0, :length]), kernel)
+    padded = pad_to(projected, capacity(length, least=32, growth=16))
+    hidden, last_cell = _compiled_steps(padded, length, recurrent_kernel, bias)
+    return Recurrence(Sequences(hidden, tf.range(length)[None], inputs.lengths), last_cell)
+
+
+@compiled
+def _compiled_steps(
+    projected: tf.Tensor, length: tf.Tensor, recurrent_kernel: tf.Tensor, bias: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    def step(time: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor, outputs: tf.TensorArray) -> Any:
+        gates = tf.gather(projected, time) + bias + hidden @ recurrent_kernel
+        hidden, cell = lstm_cell.forward(gates, cell)
+        return time + 1, hidden, cell, outputs.write(time, hidden[0])
+
+    zeros = tf.zeros([1, recurrent_kernel.shape[0]])
+    outputs = tf.TensorArray(tf.float32, tf.shape(projected)[0], element_shape=zeros.shape[1:])
+    *_, cell, outputs = tf.while_loop(lambda t, *_: t < length, step, (0, zeros, zeros, outputs))
+    return outputs.stack(), cell
 
 
 def ragged_lstm(lstm: keras.layers.LSTM, inputs: Sequences, dtype: tf.DType) -> Recurrence:

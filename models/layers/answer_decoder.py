@@ -8,9 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from t2t_avsd.modeling.compiling import is_compiling
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels.attention import Memory, Score, dot_score, exponential, quotient_score
+from t2t_avsd.models.kernels.attention import Memory, dot_score, exponential, quotient_score
 from t2t_avsd.models.kernels.attentive_lstm import (
     Gates,
     State,
@@ -21,14 +22,14 @@ from t2t_avsd.models.kernels.attentive_lstm import (
     gates_of,
 )
 from t2t_avsd.models.kernels.schedule import Schedule
-from t2t_avsd.models.layers.base import Layer, Linear, dropout_mask
+from t2t_avsd.models.layers.base import Layer, Linear, dropout, dropout_mask
 
 
 class DecodingState(NamedTuple):
-    """Most of a step needs no word, so it is done ahead, while the search chooses that word."""
+    """Most of a step needs no word. So without XLA, a second core does it while one is chosen."""
 
     cells: State
-    gates: tf.Tensor  # [rows, 4 * width]: the first layer's next gates, less the word's part.
+    ahead: list[tf.Tensor]  # If so, the first layer's next gates, less the word's part.
 
 
 class AnswerDecoder(Layer):
@@ -51,7 +52,9 @@ class AnswerDecoder(Layer):
         super().__init__(name, compute)
         self.sources, self.width = tuple(sources), width
         self.dropout, self.additive = dropout, additive
-        self.xla = compute.kernels == "cpu"
+        xla = compute.kernels == "cpu"
+        self.score = functools.partial(quotient_score, xla=xla) if additive else dot_score
+        self.looks_ahead = not xla
         self.query = self.add_matrix("query", (len(sources) * width, width))
         if additive:
             self.keys = [Linear(width, width, f"{name}_{s}_keys", compute, False) for s in sources]
@@ -79,9 +82,9 @@ class AnswerDecoder(Layer):
     ) -> Sequences:
         """The state h_n after each of an answer's `words`, which begin with the start token."""
         schedule = Schedule.of(words)
-        embedded, masks = take(words.values, schedule.items), []
+        embedded = dropout(take(words.values, schedule.items), self.dropout, seed, self.words.name)
+        masks = []
         if seed is not None and self.dropout:
-            embedded *= dropout_mask(tf.shape(embedded), self.dropout, seed, self.words.name)
             for layer, inputs in enumerate(self.input_widths):
                 shape = [tf.size(schedule.items), inputs]
                 masks.append(dropout_mask(shape, self.dropout, seed, f"{self.name}_{layer}"))
@@ -111,27 +114,28 @@ class AnswerDecoder(Layer):
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return memory.keep_slots(tf.reshape(tf.stack([keep] * len(self.sources), 1), [-1]))
 
-    def start(
-        self, memory: Memory, cells: State, beams: int = 1, xla: bool = False
-    ) -> DecodingState:
-        weights = self._weights()
-        context = attend(weights, memory, cells, self._score(xla), beams).context
-        return DecodingState(cells, gates_of(0, weights, cells, context).values)
+    def start(self, memory: Memory, cells: State, beams: int = 1) -> DecodingState:
+        ahead = [self._look(memory, cells, beams)[0]] if self.looks_ahead else []
+        return DecodingState(cells, ahead)
 
     def step(
         self, words: tf.Tensor, memory: Memory, before: DecodingState, beams: int
     ) -> tuple[DecodingState, dict[str, tf.Tensor]]:
         """The state after `words` [turns * beams, width], and each source's attention weights."""
-        weights = self._weights()
-        cells, _ = advance(weights, before.cells, Gates(before.gates + self.words(words), None))
-        is_lone_turn = words.shape[0] == beams
-        after = self.start(memory, cells, beams, xla=self.xla and not is_lone_turn)
-        # A graph drops these unless its caller wants them.
-        looked = memory.by_slot(attend(weights, memory, before.cells, self._score(), beams).weights)
+        gates, looked = self._look(memory, before.cells, beams)
+        [gates] = before.ahead or [gates]
+        cells, _ = advance(self._weights(), before.cells, Gates(gates + self.words(words), None))
+        after = self.start(memory, cells, beams)
+        if is_compiling():  # Only the search is compiled, and it has no use for the weights.
+            return after, {}
+        looked = memory.by_slot(looked)  # A graph drops these unless its caller wants them.
         return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
 
-    def _score(self, xla: bool = False) -> Score:
-        return functools.partial(quotient_score, xla=xla) if self.additive else dot_score
+    def _look(self, memory: Memory, cells: State, beams: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """The first layer's gates, less the word's part, and the attention weights."""
+        weights = self._weights()
+        reading = attend(weights, memory, cells, self.score, beams)
+        return gates_of(0, weights, cells, reading.context).values, reading.weights
 
     def _weights(self) -> Weights:
         return Weights(

@@ -5,6 +5,7 @@ import math
 import keras
 import tensorflow as tf
 
+from t2t_avsd.modeling.compiling import compiled, frozen, is_compiling
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import take
 from t2t_avsd.models.kernels.products import product
@@ -30,13 +31,17 @@ class TiedEmbedding(Layer):
 
     def logits(self, hidden: tf.Tensor) -> tf.Tensor:
         """[rows, width] to [rows, words]."""
-        return product(hidden, self.matrix(self.table), transpose=True) + self.bias.value
+        # XLA lays a 16-bit matrix out anew for each product, unless it is a constant.
+        is_constant = is_compiling() and self.table.dtype == "bfloat16"
+        table = frozen(self.table) if is_constant else self.matrix(self.table)
+        return product(hidden, table, transpose=True) + self.bias.value
 
     def log_probs(self, hidden: tf.Tensor) -> tf.Tensor:
         """The log-softmax of `logits`, for decoding."""
         rows, table = tf.shape(hidden)[0], self.matrix(self.table)
         is_lone_turn = hidden.shape[0] is not None
-        if is_lone_turn and self.words > _MANY_WORDS:  # Two ops can run on two cores.
+        if is_lone_turn and not self.xla and self.words > _MANY_WORDS:
+            # Two ops can run on two cores.
             halves = table[: self.words // 2], table[self.words // 2 :]
             logits = tf.concat([product(hidden, half, transpose=True) for half in halves], 1)
             return tf.nn.log_softmax(logits + self.bias.value)
@@ -47,6 +52,6 @@ class TiedEmbedding(Layer):
         return _fused_log_softmax(logits, tf.convert_to_tensor(self.bias.value))[:rows]
 
 
-@tf.function(jit_compile=True, autograph=False)
+@compiled
 def _fused_log_softmax(logits: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     return tf.nn.log_softmax(tf.cast(logits, tf.float32) + bias)

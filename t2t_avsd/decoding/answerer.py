@@ -36,7 +36,12 @@ class Answerer:
         self._rate = known_rate(model.streams[0]) if gives_evidence else None
         vocabulary = model.vocabulary
         self._search = BeamSearch(
-            model.step, model.keep_turns, vocabulary.eos_id, vocabulary.never_decoded, hparams
+            model.step,
+            model.keep_turns,
+            vocabulary.eos_id,
+            vocabulary.never_decoded,
+            hparams,
+            model.pad_memory if model.compiles_search else None,
         )
         self.answer_batch = tf.function(
             self._answer_batch, [batch_spec(model.streams)], autograph=False

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling.compiling import compiled
 
 # (memory, state, previous ids [turns, beams]) -> (log-probabilities [turns * beams, words], state)
 StepFunction = Callable[[Any, Any, tf.Tensor], Sequence[Any]]
@@ -46,6 +47,7 @@ class BeamSearch:
     eos_id: int
     never_decoded: Sequence[int]
     hparams: DecodeHParams
+    pad_memory: Callable[[Any], Any] | None = None  # Given this, XLA compiles a lone turn's loop.
 
     def __call__(self, memory: Any, state: Any) -> Hypotheses:
         """`state`'s tensors are [turns, ...]."""
@@ -67,37 +69,34 @@ class BeamSearch:
         # memory with this loop's fixed ones, and conclude that every batch has one turn.
         memory = tf.nest.map_structure(lambda part: part[: tf.size(part)], memory)
 
-        def extend(time: tf.Tensor, beams: _Beams, _going: tf.Tensor) -> Any:
-            extended = self._extend(time, beams, memory)
-            return tf.nest.map_structure(tf.ensure_shape, extended, shapes)
+        def search(memory: Any, state: Any) -> Hypotheses:
+            return self._hypotheses(self._extend_until(self._start(state, 1), memory, share=0))
 
-        start = tf.constant(0), self._start(state, 1), tf.constant([True])
-        shapes = tf.nest.map_structure(lambda tensor: tensor.shape, start)
-        _, beams, _ = tf.while_loop(lambda *loop: tf.reshape(loop[2], []), extend, start)
-        return self._hypotheses(beams)
+        if self.pad_memory:
+            return compiled(search)(self.pad_memory(memory), state)
+        return search(memory, state)
 
     def _search_many(self, memory: Any, state: Any, turns: tf.Tensor) -> Hypotheses:
         """Drops the finished turns from time to time."""
 
-        def run_and_repack(
-            time: tf.Tensor, beams: _Beams, row: tf.Tensor, memory: Any, found: Hypotheses
-        ) -> Any:
-            time, beams, going = _while(
-                lambda *loop: tf.reduce_mean(tf.cast(loop[2], tf.float32)) > _REPACK_BELOW,
-                lambda time, beams, _: self._extend(time, beams, memory),
-                (time, beams, tf.ones([tf.size(row) // size], tf.bool)),
-            )
+        def extend_and_repack(beams: _Beams, row: tf.Tensor, memory: Any, found: Hypotheses) -> Any:
+            beams = self._extend_until(beams, memory, _REPACK_BELOW)
             found = tf.nest.map_structure(
                 lambda old, new: tf.tensor_scatter_nd_update(old, row[:, None], new),
                 found,
                 self._hypotheses(beams),
             )
+            going = self._going(beams)
             kept = tf.where(tf.reshape(tf.stack([going] * size, 1), [-1]))[:, 0]
-            return time, *_rows((beams, row), kept), self.keep_turns(memory, going), found
+            return *_rows((beams, row), kept), self.keep_turns(memory, going), found
 
         size, beams = self.hparams.beam_size, self._start(state, turns)
-        start = tf.constant(0), beams, tf.range(turns * size), memory, self._hypotheses(beams)
-        return _while(lambda *loop: tf.size(loop[2]) > 0, run_and_repack, start)[-1]
+        start = beams, tf.range(turns * size), memory, self._hypotheses(beams)
+        any_rows = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), start)
+        ended = tf.while_loop(
+            lambda *loop: tf.size(loop[1]) > 0, extend_and_repack, start, any_rows
+        )
+        return ended[-1]
 
     def _start(self, state: Any, turns: tf.Tensor | int) -> _Beams:
         size = self.hparams.beam_size
@@ -107,22 +106,34 @@ class BeamSearch:
             ids=tf.fill([turns * size, self.hparams.max_length], self.eos_id),
             last=tf.fill([turns * size], self.eos_id),
             log_prob=tf.where(is_copy, -np.inf, 0.0),
-            length=tf.zeros([turns * size, 1]),
+            length=tf.zeros([turns * size, 1], tf.int32),
             finished=is_copy,
             state=_rows(state, row // size),
         )
 
-    def _extend(
-        self, time: tf.Tensor, beams: _Beams, memory: Any
-    ) -> tuple[tf.Tensor, _Beams, tf.Tensor]:
-        """The next time and its beams, and whether each turn [turns] needs another step."""
+    def _extend_until(self, beams: _Beams, memory: Any, share: float) -> _Beams:
+        """Until no more than that share of the turns are still going."""
+        shapes = tf.nest.map_structure(lambda part: part.shape, beams)
+        return tf.while_loop(
+            lambda beams: tf.reduce_mean(tf.cast(self._going(beams), tf.float32)) > share,
+            lambda beams: [
+                tf.nest.map_structure(tf.ensure_shape, self._extend(beams, memory), shapes)
+            ],
+            [beams],
+        )[0]
+
+    def _going(self, beams: _Beams) -> tf.Tensor:
+        """[turns]: whether each needs another step."""
+        return ~tf.reduce_all(tf.reshape(beams.finished, [-1, self.hparams.beam_size]), 1)
+
+    def _extend(self, beams: _Beams, memory: Any) -> _Beams:
         size, max_length = self.hparams.beam_size, self.hparams.max_length
         log_probs, state, *_ = self.step(memory, beams.state, tf.reshape(beams.last, [-1, size]))
 
         # Each beam's best few words, [rows, options]: `size` of them, even if some are barred.
         options = min(size + len(self.never_decoded) + 1, log_probs.shape[1])
         gains, words = _top_k(log_probs, options)
-        barred = (words == self.eos_id) & (time < self.hparams.min_length)
+        barred = (words == self.eos_id) & (beams.length < self.hparams.min_length)
         for word in self.never_decoded:
             barred |= words == word
         gains = tf.where(barred, -np.inf, gains)
@@ -130,20 +141,21 @@ class BeamSearch:
         gains = tf.where(beams.finished, [0.0] + [-np.inf] * (options - 1), gains)
         words = tf.where(beams.finished, self.eos_id, words)
         log_prob = beams.log_prob + gains
-        length = beams.length + tf.cast(~beams.finished, tf.float32)
+        length = beams.length + tf.cast(~beams.finished, tf.int32)
 
         scores = tf.reshape(self._score(log_prob, length), [-1, size * options])
         first = tf.range(0, tf.size(scores), size * options)[:, None]
         chosen = tf.reshape(first + tf.math.top_k(scores, size).indices, [-1])
         word, log_prob = (tf.gather(tf.reshape(x, [-1, 1]), chosen) for x in (words, log_prob))
-        ids, length, state = _rows((beams.ids, length, state), chosen // options)
-        ids = tf.where(tf.range(max_length) == time, word, ids)
-        finished = (word == self.eos_id) | tf.math.is_inf(log_prob)
-        going = ~tf.reduce_all(tf.reshape(finished, [-1, size]), 1) & (time + 1 < max_length)
-        return time + 1, _Beams(ids, word[:, 0], log_prob, length, finished, state), going
+        ids, place, length, state = _rows(
+            (beams.ids, beams.length, length, state), chosen // options
+        )
+        ids = tf.where(tf.range(max_length) == place, word, ids)
+        finished = (word == self.eos_id) | tf.math.is_inf(log_prob) | (length == max_length)
+        return _Beams(ids, word[:, 0], log_prob, length, finished, state)
 
     def _score(self, log_prob: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        return log_prob / ((5 + length) / 6) ** self.hparams.alpha
+        return log_prob / ((5 + tf.cast(length, tf.float32)) / 6) ** self.hparams.alpha
 
     def _hypotheses(self, beams: _Beams) -> Hypotheses:
         return Hypotheses(beams.ids, self._score(beams.log_prob, beams.length))
@@ -165,12 +177,3 @@ def _top_k(values: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
 
 def _rows(tensors: Any, rows: tf.Tensor) -> Any:
     return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tensors)
-
-
-def _while(condition: Callable[..., tf.Tensor], body: Callable[..., Any], start: Any) -> Any:
-    """A loop whose tensors may lose rows."""
-
-    def shape(tensor: tf.Tensor) -> tf.TensorShape:
-        return tf.TensorShape([None, *tensor.shape[1:]] if tensor.shape.rank else [])
-
-    return tf.while_loop(condition, body, start, tf.nest.map_structure(shape, start))

@@ -59,6 +59,9 @@ class Model(keras.layers.Layer, abc.ABC):
     vocabulary_class: ClassVar[type[Vocabulary]] = Vocabulary
     reads_caption = False
     reads_many_streams = False
+    compiles_search = (
+        False  # For a lone turn. XLA needs `pad_memory`, and a `step` of fixed shapes.
+    )
     word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.
     feature_weights: tuple[str, ...] = ()  # Those that suit one extractor's features.
 
@@ -110,6 +113,10 @@ class Model(keras.layers.Layer, abc.ABC):
     def keep_turns(self, memory: Any, keep: tf.Tensor) -> Any:
         """The memory of the turns where `keep` [turns] is true."""
 
+    def pad_memory(self, memory: Any) -> Any:
+        """A lone turn's memory, in one of a few shapes."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Each answer's loss and its number of tokens, both [turns]."""
@@ -132,6 +139,8 @@ class Model(keras.layers.Layer, abc.ABC):
     def write_weights(self, values: Mapping[str, np.ndarray], source: str) -> None:
         """Sets every weight, or refuses, so that none is ever left untrained."""
         weights = self.named_weights()
+        if any(getattr(weight, "is_frozen", False) for weight in weights.values()):
+            raise ValueError("A search has compiled this model's weights in. Make a new model.")
         wanted = {name: tuple(weight.shape) for name, weight in weights.items()}
         given = {name: value.shape for name, value in values.items()}
         for name in sorted(wanted.keys() | given.keys()):

@@ -1,0 +1,57 @@
+"""Loops that XLA compiles whole, because launching their small ops one by one would be their cost.
+
+XLA compiles anew for each shape, in about a second. So their inputs are padded to a few sizes.
+"""
+
+import contextvars
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
+
+_IS_COMPILING = contextvars.ContextVar("tracing for XLA", default=False)
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    def traced(*arguments: Any) -> Any:
+        token = _IS_COMPILING.set(True)
+        try:
+            return function(*arguments)
+        finally:
+            _IS_COMPILING.reset(token)
+
+    return tf.function(traced, jit_compile=True, autograph=False)
+
+
+def is_compiling() -> bool:
+    """Whether XLA will compile what is being traced. Some kernels have a form that suits it."""
+    return _IS_COMPILING.get()
+
+
+def unfused(values: tf.Tensor) -> tf.Tensor:
+    """Keeps XLA from merging the op that makes `values` with the one that reads them."""
+    return xla.optimization_barrier(values)[0]
+
+
+def frozen(weight: keras.Variable) -> tf.Tensor:
+    """The weight's value as a constant of the graph. `Model.write_weights` then refuses it."""
+    weight.is_frozen = True
+    with tf.init_scope():
+        value = weight.value.numpy()
+    return tf.constant(value)
+
+
+def capacity(size: tf.Tensor, least: int, growth: int = 2) -> tf.Tensor:
+    """The first of `least`, `least * growth`... that holds `size`."""
+    sizes = tf.constant([min(least * growth**power, tf.int32.max) for power in range(32)])
+    return sizes[tf.reduce_sum(tf.cast(sizes < size, tf.int32))]
+
+
+def pad_to(values: tf.Tensor, size: tf.Tensor | int, value: Any = 0, axis: int = 0) -> tf.Tensor:
+    paddings = [[0, 0]] * values.shape.rank
+    paddings[axis] = [0, size - tf.shape(values)[axis]]
+    shape = values.shape.as_list()
+    shape[axis] = size if isinstance(size, int) else None
+    return tf.ensure_shape(tf.pad(values, paddings, constant_values=value), shape)
