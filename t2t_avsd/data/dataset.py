@@ -119,7 +119,7 @@ class Dataset:
             keys = ["dialogue", *(f"frames/{name}" for name in streams)]
             wanted = dict.fromkeys(keys, tf.io.FixedLenFeature([], tf.string))
             fields = tf.io.parse_single_example(record, wanted)
-            return tuple(fields[key] for key in keys)
+            return fields["dialogue"], *(tf.io.decode_raw(fields[k], tf.float32) for k in keys[1:])
 
         if not places:
             return
@@ -130,15 +130,14 @@ class Dataset:
                 .flat_map(record_at)
                 .map(parse)
                 .prefetch(_PREFETCHED_RECORDS)
-                .as_numpy_iterator()
             )
         with self._reading(tf.errors.OpError):
             for dialogue, *buffers in pipeline:
-                frames = {
-                    name: np.frombuffer(buffer, np.float32).reshape(-1, self.streams[name].width)
+                frames = {  # A view of memory that TensorFlow reuses, and takes back with no copy.
+                    name: np.asarray(memoryview(buffer)).reshape(-1, self.streams[name].width)
                     for name, buffer in zip(streams, buffers, strict=True)
                 }
-                yield Example(records.decode_dialogue(dialogue), frames)
+                yield Example(records.decode_dialogue(dialogue.numpy()), frames)
 
     def _check_split(self, split: str) -> None:
         if split not in self.splits:
