@@ -3,6 +3,7 @@
 A command imports the library inside its `main`, so that `--help` never waits for TensorFlow.
 """
 
+import gc
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -62,7 +63,10 @@ class Command:
             if self._uses_registry and (
                 self._needs_tensorflow or self._usr_dir.value or self._registry_help.value
             ):
+                gc.disable()  # Collections would go through its many objects again and again.
                 runtime.start_tensorflow(for_answering=self._answers)
+                gc.freeze()
+                gc.enable()
             if self._uses_registry and self._usr_dir.value:
                 registry.import_usr_dir(Path(self._usr_dir.value))
             if self._uses_registry and self._registry_help.value:
