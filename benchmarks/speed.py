@@ -119,6 +119,7 @@ def decode(folder: Path, workload: Workload, precision: str) -> Figures:
 
 def print_latency(folder: str, precision: str, answers: int) -> None:
     """Runs in a process of its own, as a user's program would."""
+    born = time.perf_counter()
     import t2t_avsd
     from t2t_avsd.data.dialogue_files import read_dialogues
 
@@ -133,9 +134,10 @@ def print_latency(folder: str, precision: str, answers: int) -> None:
         chat = assistant.open(frames, history)
         opened = time.perf_counter()
         chat.ask(dialogue.turns[number].question)
-        timings.append([1e3 * (time.perf_counter() - since) for since in (started, opened)])
-    new_video, open_video = np.median(timings[2:], axis=0)
-    print(json.dumps({"one_answer_ms": new_video, "next_answer_ms": open_video}))
+        timings.append([1e3 * (time.perf_counter() - since) for since in (started, opened, born)])
+    new_video, open_video, _ = np.median(timings[2:], axis=0)
+    figures = {"one_answer_ms": new_video, "next_answer_ms": open_video}
+    print(json.dumps(figures | {"first_answer_s": timings[0][-1] / 1e3}))
 
 
 def latency(folder: Path, workload: Workload, precision: str) -> Figures:
@@ -158,7 +160,8 @@ def report(title: str, rounds: list[tuple[Figures, Figures]], trains: bool) -> N
         )
     print(
         f"With imports and tracing: two training steps in {ours['train_start_s']:.1f} s, "
-        f"two batches decoded in {ours['decode_start_s']:.1f} s. "
+        f"two batches decoded in {ours['decode_start_s']:.1f} s, "
+        f"one answer in {ours['first_answer_s']:.1f} s. "
         f"Our steps held {ours['turns_a_step']:.0f} turns.",
         flush=True,
     )

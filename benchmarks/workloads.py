@@ -20,7 +20,7 @@ class Workload:
     width: int = 2048
     words: int = 6144  # 0 leaves the text as it is.
     model: str = "question_guided"
-    asked_turns: int = 3000  # At least. Decoding must last far longer than the noise in its start.
+    asked_turns: int = 8000  # At least. Decoding must last far longer than the noise in its start.
     lone_answers: int = 200
     last_turns: bool = False  # Only each dialogue's last turn is answered, and none is trained.
 
