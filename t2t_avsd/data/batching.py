@@ -98,10 +98,6 @@ def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> B
                 said += [turn.question, turn.answer]
         histories.append(said[:seen])
 
-    features = {}
-    for stream in examples[0].frames:
-        videos = [example.frames[stream] for example in examples]
-        features[stream] = Features(tf.concat(videos, 0), tf.constant(list(map(len, videos))))
     turns = Turns(
         question=tf.constant(questions, tf.string),
         dialogue=tf.constant(rows, tf.int32),
@@ -112,7 +108,15 @@ def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> B
     evidence = Spans(
         tf.constant(spans, tf.float32, [len(spans), 2]), tf.constant(span_turns, tf.int32)
     )
-    return Batch(features, turns, tf.constant(answers, tf.string), evidence)
+    return Batch(collate_frames(examples), turns, tf.constant(answers, tf.string), evidence)
+
+
+def collate_frames(examples: Sequence[Example]) -> dict[str, Features]:
+    features = {}
+    for stream in examples[0].frames:
+        videos = [example.frames[stream] for example in examples]
+        features[stream] = Features(tf.concat(videos, 0), tf.constant(list(map(len, videos))))
+    return features
 
 
 def pad_texts(rows: Sequence[Sequence[str]]) -> tf.Tensor:

@@ -86,7 +86,7 @@ def _finite(array: np.ndarray, name: str, copy: Copy = np.asarray) -> Frames:
 def _mapped(path: Path, width: int | None, may_be_empty: bool) -> np.ndarray:
     """Checks all but the values, without reading them. Pickles are never loaded."""
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array = np.lib.format.open_memmap(str(path), mode="r")  # A Path is slowly resolved.
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     except Exception as error:  # NumPy lets its header parser's own errors through.

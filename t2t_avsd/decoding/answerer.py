@@ -1,21 +1,35 @@
 """A model and a search, as one function from text to text. Every way of asking goes through it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from t2t_avsd import runtime
-from t2t_avsd.data.batching import Batch, Turns, batch_spec, collate, group, is_decoded
-from t2t_avsd.data.dialogue import Dialogue, Example, Span
+from t2t_avsd.data.batching import (
+    Batch,
+    Features,
+    Turns,
+    batch_spec,
+    collate,
+    collate_frames,
+    group,
+    is_decoded,
+)
+from t2t_avsd.data.dialogue import Dialogue, Example, Span, Stream
 from t2t_avsd.decoding.beam_search import BeamSearch
 from t2t_avsd.decoding.evidence import evidence_spans, known_rate
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice
 from t2t_avsd.modeling.model import Model, Video
+from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.threads import map_ahead
+
+_FRAMES_AT_ONCE = 2048
 
 
 class Beam(NamedTuple):
@@ -43,9 +57,16 @@ class Answerer:
             hparams,
             model.pad_memory if model.compiles_search else None,
         )
-        self.answer_batch = tf.function(
-            self._answer_batch, [batch_spec(model.streams)], autograph=False
+        self.encode_videos = tf.function(
+            self._encode_videos, [batch_spec(model.streams).features], autograph=False
         )
+
+    @functools.cached_property
+    def answer_batch(self) -> tf.types.experimental.PolymorphicFunction:
+        """For a batch whose features have been through `encode_videos`."""
+        encoded = self.encode_videos.get_concrete_function().structured_outputs
+        streams = [Stream(name, features.frames.shape[1]) for name, features in encoded.items()]
+        return tf.function(self._answer_batch, [batch_spec(streams)], autograph=False)
 
     def answer(self, video: Mapping[str, Video], turns: Turns) -> Answers:
         """For use inside a `tf.function`."""
@@ -58,25 +79,46 @@ class Answerer:
         self, examples: Iterable[Example]
     ) -> Iterator[tuple[Dialogue, list[list[Beam]]]]:
         """Each dialogue in order, with the beams of each of its target turns, best first."""
-        batches = map(_collated, group(examples, _cost, self.hparams.batch_size))
-        threads = runtime.concurrent_calls() + 1  # The extra one fills the gaps between batches.
-        for answered in map_ahead(self._answer_dialogues, batches, threads):
-            yield from answered
+        # Frames are far larger than their encodings, so they never wait for a batch to fill.
+        threads = runtime.concurrent_calls()
+        encoded = map_ahead(self._encoded, group(examples, _frames, _FRAMES_AT_ONCE), threads)
+        batches = group(chain.from_iterable(encoded), _turns, self.hparams.batch_size)
+        answer = functools.partial(self._answer_dialogues, self.answer_batch)
+        return chain.from_iterable(map_ahead(answer, batches, threads))
+
+    def _encode_videos(self, features: Mapping[str, Features]) -> dict[str, Features]:
+        return {
+            name: Features(Sequences.from_padded(*video).flat(), video.counts)
+            for name, video in self.model.encode_video(features).items()
+        }
 
     def _answer_batch(self, batch: Batch) -> tuple[tf.Tensor, ...]:
         """Texts and scores and, for evidence, the attention over the frames."""
-        answers = self.answer(self.model.encode_video(batch.features), batch.turns)
+        video = {
+            name: Video(Sequences.from_flat(*features).padded(), features.counts)
+            for name, features in batch.features.items()
+        }
+        answers = self.answer(video, batch.turns)
         return (*answers[:2], answers.attention["frames"]) if self._rate else answers[:2]
 
+    def _encoded(self, examples: list[Example]) -> list[Example]:
+        with refusals.reported():
+            encoded = self.encode_videos(collate_frames(examples))
+        videos = {name: tf.split(*features) for name, features in encoded.items()}
+        return [
+            Example(example.dialogue, {name: rows[number] for name, rows in videos.items()})
+            for number, example in enumerate(examples)
+        ]
+
     def _answer_dialogues(
-        self, work: tuple[list[Dialogue], Batch]
+        self, answer_batch: Callable[[Batch], Any], examples: list[Example]
     ) -> list[tuple[Dialogue, list[list[Beam]]]]:
-        dialogues, batch = work
+        dialogues, batch = [example.dialogue for example in examples], collate(examples, is_decoded)
         with (
             memory_advice("Lower batch_size or beam_size in --decode_hparams."),
             refusals.reported(),
         ):
-            texts, scores, *attention = (part.numpy() for part in self.answer_batch(batch))
+            texts, scores, *attention = (part.numpy() for part in answer_batch(batch))
         answers: list[list[list[Beam]]] = [[] for _ in dialogues]
         for turn, row in enumerate(batch.turns.dialogue.numpy()):
             evidence: tuple[Span, ...] = ()
@@ -88,10 +130,10 @@ class Answerer:
         return list(zip(dialogues, answers, strict=True))
 
 
-def _collated(examples: list[Example]) -> tuple[list[Dialogue], Batch]:
-    """The examples' own frames are then let go, while the batch waits and runs."""
-    return [example.dialogue for example in examples], collate(examples, is_decoded)
+def _frames(example: Example) -> int:
+    """A short video counts for more, since it may be padded to a long one."""
+    return max(_FRAMES_AT_ONCE // 64, *map(len, example.frames.values()))
 
 
-def _cost(example: Example) -> int:
+def _turns(example: Example) -> int:
     return sum(map(is_decoded, example.dialogue.turns))

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.data.batching import collate, is_trained
+from t2t_avsd.data.batching import batch_spec, collate, is_trained
 from t2t_avsd.data.dialogue import Dialogue, Example, Turn
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
@@ -31,7 +31,12 @@ def test_every_model_keeps_the_contract(name, tmp_path):
     run = new_run(name, tmp_path / "run")
     keras.utils.set_random_seed(0)
     model = run.untrained_model(Compute())
-    answer = Answerer(model, DECODING).answer_batch
+    answerer = Answerer(model, DECODING)
+    answer = tf.function(
+        lambda b: answerer.answer_batch(b._replace(features=answerer.encode_videos(b.features))),
+        [batch_spec(model.streams)],
+        autograph=False,
+    )
     losses = traced(model, lambda batch: model.answer_losses(batch, None)[0])
     sample = uneven_dialogues(model)
 
