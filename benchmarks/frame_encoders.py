@@ -19,15 +19,14 @@ runtime.start_tensorflow()
 
 import tensorflow as tf
 
+from t2t_avsd.hparams.question_guided import question_guided_base
 from t2t_avsd.modeling import gradients
 from t2t_avsd.modeling.hardware import inference_compute
 from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.layers.base import Layer
-from t2t_avsd.models.layers.encoders import GuideEncoder
 from t2t_avsd.models.layers.frame_lstm import FrameLSTM
-from t2t_avsd.models.layers.gate import Gate
-from t2t_avsd.models.layers.token_summarizer import TokenSummarizer
+from t2t_avsd.models.layers.guided_summary import GuidedSummary
 
 WIDTH, QUESTION_TOKENS = 256, 10  # Table 1's 8.5 words, and the end token.
 # Videos, questions about each, and whether gradients are taken.
@@ -41,15 +40,10 @@ JOBS = {
 class Summarizer(Layer):
     def __init__(self, compute: Compute) -> None:
         super().__init__("summarizer", compute)
-        self.guide = GuideEncoder(WIDTH, WIDTH, 1, 0.0, "guide", compute)
-        self.attention = TokenSummarizer(WIDTH, True, "attention", compute)
-        self.gate = Gate(WIDTH, "gate", compute)
+        self.summary = GuidedSummary(WIDTH, question_guided_base(), compute)
 
     def call(self, frames: Sequences, words: Sequences, dialogue: tf.Tensor) -> tf.Tensor:
-        guide, turn = self.guide(words), words.row_ids()
-        video = Video(frames.padded(), frames.lengths)
-        summaries = self.attention(guide.tokens.values, tf.gather(dialogue, turn), video)
-        return summaries.vectors * take(self.gate(guide.sentence), turn)
+        return self.summary(words, dialogue, Video(frames.padded(), frames.lengths)).summaries
 
 
 class Recurrent(Layer):

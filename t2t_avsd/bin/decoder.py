@@ -122,8 +122,9 @@ def _chat(trained: "Run") -> None:
 
 
 def _shown(answer: "Answer") -> str:
-    spans = ", ".join(f"{start:g} to {end:g} s" for start, end in answer.evidence or ())
-    return f"{answer} ({spans})" if EVIDENCE.value and spans else answer.text
+    evidence = answer.evidence if EVIDENCE.value else None
+    spans = ", ".join(f"{start:g} to {end:g} s" for start, end in evidence or ())
+    return f"{answer} ({spans})" if spans else answer.text
 
 
 def run() -> None:

@@ -7,6 +7,7 @@ from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling.model import Compute
 from t2t_avsd.problems import toy
 from t2t_avsd.runs.run import Run
 from t2t_avsd.training.options import RunRequest, Schedule
@@ -30,7 +31,7 @@ def assert_same(found, expected):
 
 
 def test_a_score_is_the_papers_probability_of_that_answer(answerer):
-    model, sample = answerer.model, examples(turns=[1] * 40, frames=[3] * 40)
+    model, sample = answerer.model, examples(turns=[1] * 40, frames=[3, 150] * 20)
     paper = PaperModel(model.read_weights(), model.hparams, WORDS)
     for example, (text, score, _) in zip(sample, answers(answerer, sample), strict=True):
         log_probs, _ = paper.run(
@@ -53,6 +54,36 @@ def test_an_answer_depends_on_nothing_but_its_own_past_and_one_trace_serves_all(
             changed = replace(example, dialogue=replace(example.dialogue, turns=(*earlier, *rest)))
             assert_same(answers(answerer, [changed])[:1], [together[number]])
     assert answerer.answer_batch.experimental_get_tracing_count() == 1
+
+
+def last_turn_only(example):
+    *earlier, last = example.dialogue.turns
+    turns = (*(replace(turn, is_target=False) for turn in earlier), last)
+    return replace(example, dialogue=replace(example.dialogue, turns=turns))
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [("question_guided", "attention=luong,num_layers=2"), ("question_guided_plus", "")],
+)
+def test_a_lone_turn_past_the_usual_padding_is_answered_as_in_a_batch(name, variant):
+    model = small_model(variant, hparams_set=f"{name}_base", name=name)
+    streams = [stream.name for stream in model.streams]
+    [long] = map(last_turn_only, examples(turns=[10], frames=[4], words=90, streams=streams))
+    assert sum(len(f"{t.question} {t.answer}".split()) for t in long.dialogue.turns[:-1]) > 600
+    answerer = Answerer(model, DecodeHParams(min_length=5, max_length=5))
+    assert_same(answers(answerer, [long]), answers(answerer, [long, long])[:1])
+
+
+def test_a_lone_turn_in_bfloat16_is_near_the_paper_and_never_has_stale_weights():
+    model, [example] = small_model(compute=Compute("bfloat16")), examples(turns=[1], frames=[3])
+    [(text, score, _)] = answers(Answerer(model, DecodeHParams(alpha=0, max_length=4)), [example])
+    paper = PaperModel(small_model().read_weights(), model.hparams, WORDS)
+    log_probs, _ = paper.run(example.frames["rgb"], example.dialogue.turns[0].question, [], text)
+    ids = paper.ids(text)[:4]
+    assert score == pytest.approx(log_probs[range(len(ids)), ids].sum(), abs=0.05)
+    with pytest.raises(ValueError, match="Make a new model"):
+        model.write_weights(model.read_weights(), "the same")
 
 
 def accuracy_by_kind(answerer, examples):

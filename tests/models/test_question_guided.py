@@ -116,8 +116,9 @@ def test_an_empty_history_and_one_frame_give_finite_gradients(kernels):
         assert np.any(gradients["history_backward_0/lstm_cell/kernel"])
 
 
-def test_a_lone_turn_and_a_batch_score_a_large_vocabulary_alike():
-    embedding = TiedEmbedding(10_001, 8, "embedding", Compute())
+@pytest.mark.parametrize("kernels", ["cpu", "portable"])
+def test_a_lone_turn_and_a_batch_score_a_large_vocabulary_alike(kernels):
+    embedding = TiedEmbedding(10_001, 8, "embedding", Compute(kernels=kernels))
     rng = np.random.default_rng(0)
     embedding.bias.assign(rng.normal(size=10_001))
     hidden = np.float32(rng.normal(size=(3, 8)))

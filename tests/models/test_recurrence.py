@@ -4,10 +4,10 @@ import pytest
 import tensorflow as tf
 
 from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.recurrence import fused_lstm, keras_lstm, ragged_lstm
+from t2t_avsd.models.kernels.recurrence import compiled_lstm, fused_lstm, keras_lstm, ragged_lstm
 
 
-@pytest.mark.parametrize("lengths", [[1], [5], [3, 9, 1, 9, 4]])
+@pytest.mark.parametrize("lengths", [[1], [32], [33], [3, 9, 1, 9, 4]])
 def test_the_kernels_agree_on_rows_that_share_items(lengths):
     rng = np.random.default_rng(0)
     lstm = keras.layers.LSTM(4, return_sequences=True, return_state=True)
@@ -15,10 +15,13 @@ def test_the_kernels_agree_on_rows_that_share_items(lengths):
     lstm.set_weights([rng.normal(size=weight.shape) for weight in lstm.weights])
     inputs = Sequences(
         tf.constant(rng.normal(size=(6, 3)), tf.float32),
-        tf.constant(rng.integers(6, size=(len(lengths), 11)), tf.int32),
+        tf.constant(rng.integers(6, size=(len(lengths), 35)), tf.int32),
         tf.constant(lengths),
     )
     expected = keras_lstm(lstm, inputs)
-    for result in (fused_lstm(lstm, inputs), ragged_lstm(lstm, inputs, tf.float32)):
+    results = [fused_lstm(lstm, inputs), ragged_lstm(lstm, inputs, tf.float32)]
+    if len(lengths) == 1:
+        results.append(compiled_lstm(lstm, inputs))
+    for result in results:
         np.testing.assert_allclose(result.hidden.flat(), expected.hidden.flat(), atol=1e-5)
         np.testing.assert_allclose(result.last_cell, expected.last_cell, atol=1e-5)
