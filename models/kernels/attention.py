@@ -141,7 +141,9 @@ def quotient_score(memory: Memory, query: tf.Tensor, xla: bool = False) -> tuple
     queries = tf.gather(exponential(-query), memory.slot)  # [blocks, beams, depth]
     if xla:
         return _scores_in_chunks(memory, queries), None
-    inverses = tf.math.reciprocal(memory.keys[:, None] + queries[:, :, None])
+    # A sum is slower where both of its terms are broadcast.
+    keys = tf.gather(memory.keys[:, None], [0] * query.shape[1], axis=1)
+    inverses = tf.math.reciprocal(keys + queries[:, :, None])
     weights = (-2 * memory.scorer * queries)[:, :, None]
     return batch_product(weights, inverses, transpose_right=True)[:, :, 0], None
 

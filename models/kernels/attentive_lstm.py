@@ -83,7 +83,8 @@ def _swap(values: tf.Tensor, outer: int, inner: int, width: int) -> tf.Tensor:
     """From the order [turns, outer, inner, width] to [turns, inner, outer, width]."""
     if 1 in (outer, inner):
         return values
-    return tf.transpose(tf.reshape(values, [-1, outer, inner, width]), [0, 2, 1, 3])
+    order = [first * inner + second for second in range(inner) for first in range(outer)]
+    return tf.gather(tf.reshape(values, [-1, outer * inner, width]), order, axis=1)  # Whole rows.
 
 
 class TeacherForcing:
