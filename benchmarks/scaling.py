@@ -5,15 +5,17 @@ python benchmarks/scaling.py [shapes] [steps]
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 import psutil
-from speed import command, output_of
+from speed import DECODE_HPARAMS, command, in_new_process, output_of
 
 
 def write_problem(folder: Path, shapes: list[tuple[int, int]], width: int = 2048) -> None:
@@ -61,8 +63,27 @@ def train(folder: Path, steps: int, hparams: str) -> tuple[list[dict], list[floa
     )
 
 
+def print_decoding(folder: str) -> None:
+    """The ms for each dialogue, once warm, and the peak MB. It runs in a process of its own."""
+    from t2t_avsd import runtime
+
+    runtime.start_tensorflow(for_answering=True)
+    from t2t_avsd.decoding.files import decode_file
+    from t2t_avsd.runs.run import Run
+
+    run, source = Run.open(Path(folder, "run")), Path(folder, "train.jsonl")
+    answerer = run.answerer(run.decode_hparams(DECODE_HPARAMS.format("float32")))
+    seconds = timeit.repeat(
+        lambda: decode_file(answerer, source, Path(folder), Path(folder, "answers.jsonl")),
+        repeat=4,
+        number=1,
+    )
+    each = 1e3 * np.median(seconds[1:]) / len(source.read_text().splitlines())
+    print(each, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+
+
 def shapes() -> None:
-    """Four dialogues a step, whatever their size."""
+    """Four dialogues a training step, whatever their size."""
     for label, dialogues in {
         "40 dialogues of 100 frames and 2 turns": [(100, 2)] * 40,
         "10x the frames": [(1000, 2)] * 40,
@@ -74,8 +95,14 @@ def shapes() -> None:
             write_problem(Path(folder), dialogues)
             tokens = round(4 * 21 * np.mean([turns for _, turns in dialogues]))
             (first, last), _, peak = train(Path(folder), 30, f"batch_size={tokens}")
+            decoding = in_new_process("scaling", "print_decoding", folder)
         step = 1e3 * (last["seconds"] - first["seconds"]) / (last["step"] - first["step"])
-        print(f"{label:42}{step:6.0f} ms a step{peak:7.0f} MB at most", flush=True)
+        each, decoding_peak = map(float, decoding.split())
+        print(
+            f"{label:42}training{step:5.0f} ms a step,{peak:6.0f} MB; "
+            f"decoding{each:6.1f} ms a dialogue,{decoding_peak:6.0f} MB",
+            flush=True,
+        )
 
 
 def steps() -> None:

@@ -31,6 +31,8 @@ ROWS = [
     ("Decoding, turns/s", "decode_turns_per_s", "decode_turns_per_s", False),
     ("One answer, new video, ms", "one_answer_ms", "one_answer_ms", True),
     ("One answer, open video, ms", "next_answer_ms", "one_answer_ms", True),
+    ("Export, new video, ms", "export_one_answer_ms", "one_answer_ms", True),
+    ("Export, open video, ms", "export_next_answer_ms", "one_answer_ms", True),
 ]
 
 Figures = dict[str, float]
@@ -47,6 +49,13 @@ def output_of(arguments: list[object], environment: dict[str, str] | None = None
     if result.returncode:
         sys.exit(result.stderr.decode())
     return result.stdout.decode()
+
+
+def in_new_process(module: str, function: str, *arguments: object) -> str:
+    """What a function of one of these scripts prints."""
+    here = str(Path(__file__).parent)
+    program = f"import sys; sys.path.append({here!r}); import {module}; "
+    return output_of([sys.executable, "-c", f"{program}{module}.{function}{arguments}"])
 
 
 def seconds_of(arguments: list[str]) -> float:
@@ -67,6 +76,13 @@ def yardstick(
         arguments += ["--last_turns"] * workload.last_turns
     arguments += [f"--seconds={seconds}", *["--bf16"] * (precision == "bfloat16")]
     return json.loads(output_of(arguments, YARDSTICK_ALLOCATOR))
+
+
+def read_into_page_cache(folder: Path) -> None:
+    """The yardstick's figures leave the disk out, and so do ours."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        path.read_bytes()
 
 
 def train(folder: Path, model: str, precision: str, batch_size: int, steps: int) -> Figures:
@@ -117,13 +133,13 @@ def decode(folder: Path, workload: Workload, precision: str) -> Figures:
     return {"decode_turns_per_s": turns / (whole - start), "decode_start_s": start}
 
 
-def print_latency(folder: str, precision: str, answers: int) -> None:
+def print_latency(folder: str, model: str, decode_hparams: str, answers: int) -> None:
     """Runs in a process of its own, as a user's program would."""
     born = time.perf_counter()
     import t2t_avsd
     from t2t_avsd.data.dialogue_files import read_dialogues
 
-    assistant = t2t_avsd.load(Path(folder, "run"), DECODE_HPARAMS.format(precision))
+    assistant = t2t_avsd.load(Path(folder, model), decode_hparams)
     dialogues = read_dialogues(Path(folder, "asked.json"))
     targets = [(d, n) for d in dialogues for n, turn in enumerate(d.turns) if turn.is_target]
     timings = []
@@ -141,9 +157,15 @@ def print_latency(folder: str, precision: str, answers: int) -> None:
 
 
 def latency(folder: Path, workload: Workload, precision: str) -> Figures:
-    program = f"import speed; speed.print_latency{str(folder), precision, workload.lone_answers}"
-    path = {"PYTHONPATH": str(Path(__file__).parent)}
-    return json.loads(output_of([sys.executable, "-c", program], path))
+    def figures(model: str, decode_hparams: str) -> Figures:
+        arguments = str(folder), model, decode_hparams, workload.lone_answers
+        return json.loads(in_new_process("speed", "print_latency", *arguments))
+
+    hparams = DECODE_HPARAMS.format(precision)
+    folders = {"output_dir": folder / "run", "export_dir": folder / "export"}
+    output_of(command("exporter", **folders, decode_hparams=hparams, overwrite=True))
+    of_export = {f"export_{key}": value for key, value in figures("export", "").items()}
+    return figures("run", hparams) | of_export
 
 
 def report(title: str, rounds: list[tuple[Figures, Figures]], trains: bool) -> None:
@@ -193,10 +215,10 @@ def main() -> None:
                     theirs = yardstick(
                         args.yardstick_python, folder, workload, precision, args.seconds
                     )
+                    read_into_page_cache(folder)
                     ours = train(folder, workload.model, precision, batch_size, steps)
-                    ours |= decode(folder, workload, precision) | latency(
-                        folder, workload, precision
-                    )
+                    ours |= decode(folder, workload, precision)
+                    ours |= latency(folder, workload, precision)
                     rounds.append((ours, theirs))
                 assert workload.words in (0, len((folder / "run/vocab.txt").read_text().split()))
                 report(f"{name}, {precision}", rounds, trains=not workload.last_turns)

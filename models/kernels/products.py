@@ -14,14 +14,14 @@ from typing import Any
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.compiling import is_compiling, unfused
+from t2t_avsd.modeling.compiling import is_compiling, stored
 
 
 def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
     """`inputs` [rows, n] times `kernel` or its transpose, in the kernel's dtype, as float32."""
     if is_compiling():
         if transpose and kernel.dtype == tf.float32:  # XLA would transpose it at every call.
-            return tf.transpose(unfused(batch_product(kernel, inputs, transpose_right=True)))
+            return stored(tf.transpose(stored(batch_product(kernel, inputs, transpose_right=True))))
         return batch_product(tf.cast(inputs, kernel.dtype), kernel, transpose_right=transpose)
     if kernel.dtype == tf.float32:
         result = tf.matmul(inputs, kernel, transpose_b=transpose)

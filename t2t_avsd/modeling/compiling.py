@@ -15,6 +15,8 @@ _IS_COMPILING = contextvars.ContextVar("tracing for XLA", default=False)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As a `tf.function` that XLA compiles. Within it, `is_compiling` is true."""
+
     def traced(*arguments: Any) -> Any:
         token = _IS_COMPILING.set(True)
         try:
@@ -30,9 +32,10 @@ def is_compiling() -> bool:
     return _IS_COMPILING.get()
 
 
-def unfused(values: tf.Tensor) -> tf.Tensor:
-    """Keeps XLA from merging the op that makes `values` with the one that reads them."""
-    return xla.optimization_barrier(values)[0]
+def stored(values: tf.Tensor) -> tf.Tensor:
+    """Makes XLA store `values` in row order, where it would merge or lay them out for the worse."""
+    [flat] = xla.optimization_barrier(tf.reshape(values, [-1]))
+    return tf.reshape(flat, values.shape)
 
 
 def frozen(weight: keras.Variable) -> tf.Tensor:
@@ -50,6 +53,7 @@ def capacity(size: tf.Tensor, least: int, growth: int = 2) -> tf.Tensor:
 
 
 def pad_to(values: tf.Tensor, size: tf.Tensor | int, value: Any = 0, axis: int = 0) -> tf.Tensor:
+    """Adds `value` at the end of that axis."""
     paddings = [[0, 0]] * values.shape.rank
     paddings[axis] = [0, size - tf.shape(values)[axis]]
     shape = values.shape.as_list()
