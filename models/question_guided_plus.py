@@ -10,12 +10,13 @@ from t2t_avsd.data.batching import Batch, Features, Turns
 from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_plus import QuestionGuidedPlusHParams
+from t2t_avsd.modeling.compiling import capacities
 from t2t_avsd.modeling.model import Compute, Encoded, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.evidence_loss import evidence_losses
-from t2t_avsd.models.kernels.attention import Memory
+from t2t_avsd.models.kernels.attention import USUAL_BLOCKS, Memory
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
 from t2t_avsd.models.layers.base import dropout
@@ -132,9 +133,12 @@ class QuestionGuidedPlus(EncoderDecoder):
     def pad_memory(self, memory: Any) -> Any:
         if not self.hparams.copy:
             return super().pad_memory(memory)
-        usual_tokens = [_USUAL_TOKENS[name] for name in self.decoder.sources]
-        text = memory.text.padded(usual_tokens)
-        return CopyingMemory(super().pad_memory(memory.attended), text)
+        attended, text = memory
+        blocks, *tokens = capacities(
+            [tf.size(attended.slot), *(tf.shape(states)[1] for states in text.states)],
+            [USUAL_BLOCKS, *(_USUAL_TOKENS[name] for name in self.decoder.sources)],
+        )
+        return CopyingMemory(attended.padded(blocks), text.padded(tokens))
 
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         sources = self._encode(self.encode_video(batch.features), batch.turns, seed)

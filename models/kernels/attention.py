@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.compiling import capacity, compiled, is_compiling, pad_to
+from t2t_avsd.modeling.compiling import compiled, is_compiling, pad_to
 from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.models.kernels.products import batch_product
 
 BLOCK = 16
 MASKED = -1e9
+USUAL_BLOCKS = 32  # Nearly every turn has fewer.
 _CHUNK, _LONE_CHUNK = 64, 4  # Blocks.
-_LONE_BLOCKS = 32  # Nearly every turn has fewer.
 
 
 def softmax(scores: tf.Tensor) -> tf.Tensor:
@@ -78,9 +78,8 @@ class Memory(NamedTuple):
         number = tf.cumsum(tf.cast(keep, tf.int32), exclusive=True)
         return kept._replace(slot=tf.gather(number, kept.slot))
 
-    def padded(self) -> "Memory":
-        """A lone turn's, for XLA. The blocks that it adds are slot 0's, and masked."""
-        blocks = capacity(tf.size(self.slot), _LONE_BLOCKS)
+    def padded(self, blocks: tf.Tensor) -> "Memory":
+        """A lone turn's, for XLA. The blocks that it adds are slot 0's, and wholly masked."""
         padding = Memory(values=0.0, keys=0.0, scorer=0.0, bias=MASKED, slot=0)
         return Memory(*(pad_to(part, blocks, pad) for part, pad in zip(self, padding, strict=True)))
 
@@ -156,12 +155,12 @@ def _fused_quotients(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> 
 
 def _scores_in_chunks(memory: Memory, queries: tf.Tensor) -> tf.Tensor:
     """A chunk of blocks has the one shape that XLA has compiled. Those of padding are skipped."""
-    blocks, is_padded = tf.size(memory.slot), is_compiling()
-    size = _LONE_CHUNK if is_padded else _CHUNK
-    used = tf.math.count_nonzero(memory.bias[:, 0, 0] == 0, dtype=tf.int32) if is_padded else blocks
+    blocks, size = tf.size(memory.slot), _LONE_CHUNK if is_compiling() else _CHUNK
+    # Padding comes last, and any other block starts with a real item.
+    used = tf.math.count_nonzero(memory.bias[:, 0, 0] == 0, dtype=tf.int32)
 
     def chunk(part: tf.Tensor, number: tf.Tensor) -> tf.Tensor:
-        if is_padded:
+        if is_compiling():  # The memory is then padded, to whole chunks.
             return tf.gather(tf.reshape(part, [-1, size, *part.shape[1:]]), number)
         return pad_to(part[number * size : (number + 1) * size], size)
 

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.compiling import capacity, compiled, pad_to
+from t2t_avsd.modeling.compiling import capacities, compiled, pad_to
 from t2t_avsd.modeling.model import Kernels
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels import lstm_cell
@@ -15,6 +15,7 @@ from t2t_avsd.models.kernels.products import product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
 FUSED_ROWS = 8  # Where the fused op and the ragged loop cost the same.
+_USUAL_STEPS = 128
 
 
 class Recurrence(NamedTuple):
@@ -73,7 +74,7 @@ def compiled_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
     kernel, recurrent_kernel, bias = (tf.convert_to_tensor(w.value) for w in lstm.weights)
     length = inputs.lengths[0]
     projected = product(tf.gather(inputs.values, inputs.index[0, :length]), kernel)
-    padded = pad_to(projected, capacity(length, least=32, growth=16))
+    padded = pad_to(projected, *capacities([length], [_USUAL_STEPS]))
     hidden, last_cell = _compiled_steps(padded, length, recurrent_kernel, bias)
     return Recurrence(Sequences(hidden, tf.range(length)[None], inputs.lengths), last_cell)
 

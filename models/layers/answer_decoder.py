@@ -29,7 +29,7 @@ class DecodingState(NamedTuple):
     """Most of a step needs no word. So without XLA, a second core does it while one is chosen."""
 
     cells: State
-    ahead: list[tf.Tensor]  # If so, the first layer's next gates, less the word's part.
+    ahead: list[tf.Tensor]  # The next step's gates from `_look` or, with XLA, nothing.
 
 
 class AnswerDecoder(Layer):
@@ -52,9 +52,10 @@ class AnswerDecoder(Layer):
         super().__init__(name, compute)
         self.sources, self.width = tuple(sources), width
         self.dropout, self.additive = dropout, additive
-        xla = compute.kernels == "cpu"
-        self.score = functools.partial(quotient_score, xla=xla) if additive else dot_score
-        self.looks_ahead = not xla
+        self.score = (
+            functools.partial(quotient_score, xla=compute.has_xla) if additive else dot_score
+        )
+        self.looks_ahead = not compute.has_xla
         self.query = self.add_matrix("query", (len(sources) * width, width))
         if additive:
             self.keys = [Linear(width, width, f"{name}_{s}_keys", compute, False) for s in sources]
@@ -123,12 +124,13 @@ class AnswerDecoder(Layer):
     ) -> tuple[DecodingState, dict[str, tf.Tensor]]:
         """The state after `words` [turns * beams, width], and each source's attention weights."""
         gates, looked = self._look(memory, before.cells, beams)
-        [gates] = before.ahead or [gates]
+        if self.looks_ahead:  # A graph then drops that call, unless the weights are wanted.
+            [gates] = before.ahead
         cells, _ = advance(self._weights(), before.cells, Gates(gates + self.words(words), None))
         after = self.start(memory, cells, beams)
         if is_compiling():  # Only the search is compiled, and it has no use for the weights.
             return after, {}
-        looked = memory.by_slot(looked)  # A graph drops these unless its caller wants them.
+        looked = memory.by_slot(looked)
         return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
 
     def _look(self, memory: Memory, cells: State, beams: int) -> tuple[tf.Tensor, tf.Tensor]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.compiling import capacity, pad_to
+from t2t_avsd.modeling.compiling import pad_to
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels.attention import MASKED
@@ -50,14 +50,16 @@ class Copyable(NamedTuple):
         )
         return cls(states, tf.where(is_token, ids, -1), spellings)
 
-    def padded(self, least_tokens: Sequence[int]) -> "Copyable":
-        """For XLA, which has no strings."""
-        states, ids = [], tf.split(self.ids, [tf.shape(part)[1] for part in self.states], 1)
-        for source, (part, least) in enumerate(zip(self.states, least_tokens, strict=True)):
-            tokens = capacity(tf.shape(part)[1], least)
-            states.append(pad_to(part, tokens, axis=1))
-            ids[source] = pad_to(ids[source], tokens, -1, axis=1)
-        return Copyable(states, tf.concat(ids, 1), None)
+    def padded(self, tokens: Sequence[tf.Tensor]) -> "Copyable":
+        """With that many tokens in each source. It is for XLA, which has no strings."""
+        ids = tf.split(self.ids, [tf.shape(part)[1] for part in self.states], 1)
+        return Copyable(
+            [pad_to(part, size, axis=1) for part, size in zip(self.states, tokens, strict=True)],
+            tf.concat(
+                [pad_to(part, size, -1, 1) for part, size in zip(ids, tokens, strict=True)], 1
+            ),
+            None,
+        )
 
     def ids_of(self, tokens: tf.Tensor, turn: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
         """For the strings `tokens` [tokens], each said in answer to `turn` [tokens]."""

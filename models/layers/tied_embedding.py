@@ -19,7 +19,7 @@ class TiedEmbedding(Layer):
     def __init__(self, words: int, width: int, name: str, compute: Compute) -> None:
         super().__init__(name, compute)
         self.words, self.width = words, width
-        self.xla = compute.kernels == "cpu"
+        self.xla = compute.has_xla
         normal = keras.initializers.RandomNormal(stddev=width**-0.5)
         self.table = self.add_matrix("table", (words, width), normal)
         self.bias = self.add_float32("bias", (words,))

@@ -29,7 +29,7 @@ from t2t_avsd.modeling.model import Model, Video
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.threads import map_ahead
 
-_FRAMES_AT_ONCE = 2048
+_FRAMES_AT_ONCE, _VIDEOS_AT_ONCE = 2048, 64  # About the most that are encoded in one call.
 
 
 class Beam(NamedTuple):
@@ -84,7 +84,8 @@ class Answerer:
         encoded = map_ahead(self._encoded, group(examples, _frames, _FRAMES_AT_ONCE), threads)
         batches = group(chain.from_iterable(encoded), _turns, self.hparams.batch_size)
         answer = functools.partial(self._answer_dialogues, self.answer_batch)
-        return chain.from_iterable(map_ahead(answer, batches, threads))
+        for answered in map_ahead(answer, batches, threads):
+            yield from answered
 
     def _encode_videos(self, features: Mapping[str, Features]) -> dict[str, Features]:
         return {
@@ -102,7 +103,8 @@ class Answerer:
         return (*answers[:2], answers.attention["frames"]) if self._rate else answers[:2]
 
     def _encoded(self, examples: list[Example]) -> list[Example]:
-        with refusals.reported():
+        """Each with its encoded frames, as tensors, in place of its features."""
+        with memory_advice("A video is too long for it."), refusals.reported():
             encoded = self.encode_videos(collate_frames(examples))
         videos = {name: tf.split(*features) for name, features in encoded.items()}
         return [
@@ -132,7 +134,7 @@ class Answerer:
 
 def _frames(example: Example) -> int:
     """A short video counts for more, since it may be padded to a long one."""
-    return max(_FRAMES_AT_ONCE // 64, *map(len, example.frames.values()))
+    return max(_FRAMES_AT_ONCE // _VIDEOS_AT_ONCE, *map(len, example.frames.values()))
 
 
 def _turns(example: Example) -> int:

@@ -66,7 +66,7 @@ class BeamSearch:
     def _search_one(self, memory: Any, state: Any) -> Hypotheses:
         """A lone turn's time goes to launching ops, and with fixed shapes many fold away."""
         # These slices cut nothing. Without them, the graph optimiser can match a dimension of the
-        # memory with this loop's fixed ones, and conclude that every batch has one turn.
+        # memory with the plain loop's fixed ones, and conclude that every batch has one turn.
         memory = tf.nest.map_structure(lambda part: part[: tf.size(part)], memory)
 
         def search(memory: Any, state: Any) -> Hypotheses:

@@ -1,10 +1,10 @@
 """Loops that XLA compiles whole, because launching their small ops one by one would be their cost.
 
-XLA compiles anew for each shape, in about a second. So their inputs are padded to a few sizes.
+XLA compiles anew for each shape, in up to a second. So their inputs are padded to a few sizes.
 """
 
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -12,6 +12,7 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
 _IS_COMPILING = contextvars.ContextVar("tracing for XLA", default=False)
+_SCALES = [4**power for power in range(12)]
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,10 +47,11 @@ def frozen(weight: keras.Variable) -> tf.Tensor:
     return tf.constant(value)
 
 
-def capacity(size: tf.Tensor, least: int, growth: int = 2) -> tf.Tensor:
-    """The first of `least`, `least * growth`... that holds `size`."""
-    sizes = tf.constant([min(least * growth**power, tf.int32.max) for power in range(32)])
-    return sizes[tf.reduce_sum(tf.cast(sizes < size, tf.int32))]
+def capacities(sizes: Sequence[tf.Tensor], usual: Sequence[int]) -> list[tf.Tensor]:
+    """The `usual` sizes, all quadrupled together until each holds its own of `sizes`."""
+    needed = tf.reduce_max(-(-tf.stack(sizes) // usual))
+    scale = tf.gather(_SCALES, tf.reduce_sum(tf.cast(needed > _SCALES, tf.int32)))
+    return [scale * size for size in usual]
 
 
 def pad_to(values: tf.Tensor, size: tf.Tensor | int, value: Any = 0, axis: int = 0) -> tf.Tensor:

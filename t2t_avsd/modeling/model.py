@@ -25,6 +25,10 @@ class Compute(NamedTuple):
     policy: str = "float32"  # A Keras dtype policy.
     kernels: Kernels = "cpu"
 
+    @property
+    def has_xla(self) -> bool:
+        return self.kernels == "cpu"
+
 
 class Video(NamedTuple):
     """One stream of a batch's videos, encoded as far as it can be without a question."""
@@ -59,9 +63,6 @@ class Model(keras.layers.Layer, abc.ABC):
     vocabulary_class: ClassVar[type[Vocabulary]] = Vocabulary
     reads_caption = False
     reads_many_streams = False
-    compiles_search = (
-        False  # For a lone turn. XLA needs `pad_memory`, and a `step` of fixed shapes.
-    )
     word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.
     feature_weights: tuple[str, ...] = ()  # Those that suit one extractor's features.
 
@@ -74,6 +75,9 @@ class Model(keras.layers.Layer, abc.ABC):
         self.vocabulary = vocabulary
         self.streams = list(streams)
         self.built = True
+        # A subclass's own `step` may be one that XLA cannot take.
+        stepper = next(cls for cls in type(self).__mro__ if "step" in vars(cls))
+        self.compiles_search = compute.has_xla and "pad_memory" in vars(stepper)
 
     @classmethod
     def choose_streams(cls, hparams: Any, available: Mapping[str, Stream]) -> list[Stream]:
@@ -114,7 +118,11 @@ class Model(keras.layers.Layer, abc.ABC):
         """The memory of the turns where `keep` [turns] is true."""
 
     def pad_memory(self, memory: Any) -> Any:
-        """A lone turn's memory, in one of a few shapes."""
+        """A lone turn's memory, in one of a few shapes. Optional.
+
+        A class that has this beside its `step` gets that turn's search compiled by XLA. The step
+        must then keep every shape fixed, and need give no attention weights.
+        """
         raise NotImplementedError
 
     @abc.abstractmethod

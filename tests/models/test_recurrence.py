@@ -7,7 +7,7 @@ from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels.recurrence import compiled_lstm, fused_lstm, keras_lstm, ragged_lstm
 
 
-@pytest.mark.parametrize("lengths", [[1], [32], [33], [3, 9, 1, 9, 4]])
+@pytest.mark.parametrize("lengths", [[1], [128], [129], [3, 9, 1, 9, 4]])
 def test_the_kernels_agree_on_rows_that_share_items(lengths):
     rng = np.random.default_rng(0)
     lstm = keras.layers.LSTM(4, return_sequences=True, return_state=True)
@@ -15,7 +15,7 @@ def test_the_kernels_agree_on_rows_that_share_items(lengths):
     lstm.set_weights([rng.normal(size=weight.shape) for weight in lstm.weights])
     inputs = Sequences(
         tf.constant(rng.normal(size=(6, 3)), tf.float32),
-        tf.constant(rng.integers(6, size=(len(lengths), 35)), tf.int32),
+        tf.constant(rng.integers(6, size=(len(lengths), 131)), tf.int32),
         tf.constant(lengths),
     )
     expected = keras_lstm(lstm, inputs)
