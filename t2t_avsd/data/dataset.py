@@ -124,12 +124,16 @@ class Dataset:
         if not places:
             return
         shards, offsets = zip(*places, strict=True)
+        options = tf.data.Options()
+        # The tuner's thread can miss the end of a reading, which then waits up to a minute for it.
+        options.autotune.enabled = False
         with tf.device("CPU"):
             pipeline = (
                 tf.data.Dataset.from_tensor_slices((list(shards), np.array(offsets, np.int64)))
                 .flat_map(record_at)
                 .map(parse)
                 .prefetch(_PREFETCHED_RECORDS)
+                .with_options(options)
             )
         with self._reading(tf.errors.OpError):
             for dialogue, *buffers in pipeline:
