@@ -9,11 +9,10 @@ import tensorflow as tf
 from t2t_avsd.data.batching import Batch, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
-from t2t_avsd.modeling.compiling import capacities
 from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
-from t2t_avsd.models.kernels.attention import USUAL_BLOCKS, Memory
+from t2t_avsd.models.kernels.attention import Memory
 from t2t_avsd.models.kernels.attentive_lstm import State
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
@@ -61,9 +60,6 @@ class EncoderDecoder(Model):
 
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return self.decoder.keep_turns(memory, keep)
-
-    def pad_memory(self, memory: Memory) -> Memory:
-        return memory.padded(*capacities([tf.size(memory.slot)], [USUAL_BLOCKS]))
 
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         memories, state, _ = self._encode(self.encode_video(batch.features), batch.turns, seed)

@@ -10,13 +10,12 @@ from t2t_avsd.data.batching import Batch, Features, Turns
 from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_plus import QuestionGuidedPlusHParams
-from t2t_avsd.modeling.compiling import capacities
 from t2t_avsd.modeling.model import Compute, Encoded, Step, Video
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.evidence_loss import evidence_losses
-from t2t_avsd.models.kernels.attention import USUAL_BLOCKS, Memory
+from t2t_avsd.models.kernels.attention import Memory
 from t2t_avsd.models.kernels.cross_entropy import cross_entropy
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
 from t2t_avsd.models.layers.base import dropout
@@ -26,8 +25,6 @@ from t2t_avsd.models.layers.guided_summary import GuidedSummary
 from t2t_avsd.models.layers.pointer import Copyable, Pointer, copying_of, mix_all
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.text.vocabulary import Vocabulary
-
-_USUAL_TOKENS = {"question": 48, "caption": 128, "history": 384}  # At most, in nearly every turn.
 
 
 class CopyingMemory(NamedTuple):
@@ -119,8 +116,7 @@ class QuestionGuidedPlus(EncoderDecoder):
         words = self.embedding(self._known(tf.reshape(previous, [-1])))
         state, attention = self.decoder.step(words, memory.attended, state, beams)
         hidden = state.cells.hidden[-1]
-        rows = tf.reshape(tf.range(tf.size(previous)), [-1, beams])
-        by_turn = Sequences(hidden, rows, tf.fill(tf.shape(previous)[:1], beams))
+        by_turn = Sequences.from_flat(hidden, tf.fill(tf.shape(previous)[:1], beams))
         shares = self.pointer(by_turn, previous, memory.text)
         return Step(mix_all(self.embedding.logits(hidden), shares, memory.text), state, attention)
 
@@ -129,16 +125,6 @@ class QuestionGuidedPlus(EncoderDecoder):
             return super().keep_turns(memory, keep)
         text = tf.nest.map_structure(lambda part: tf.boolean_mask(part, keep), memory.text)
         return CopyingMemory(super().keep_turns(memory.attended, keep), text)
-
-    def pad_memory(self, memory: Any) -> Any:
-        if not self.hparams.copy:
-            return super().pad_memory(memory)
-        attended, text = memory
-        blocks, *tokens = capacities(
-            [tf.size(attended.slot), *(tf.shape(states)[1] for states in text.states)],
-            [USUAL_BLOCKS, *(_USUAL_TOKENS[name] for name in self.decoder.sources)],
-        )
-        return CopyingMemory(attended.padded(blocks), text.padded(tokens))
 
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         sources = self._encode(self.encode_video(batch.features), batch.turns, seed)

@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.compiling import compiled, is_compiling, pad_to
 from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.models.kernels.products import batch_product
 
 BLOCK = 16
 MASKED = -1e9
-USUAL_BLOCKS = 32  # Nearly every turn has fewer.
-_CHUNK, _LONE_CHUNK = 64, 4  # Blocks.
+_CHUNK = 64  # Blocks.
 
 
 def softmax(scores: tf.Tensor) -> tf.Tensor:
@@ -78,11 +76,6 @@ class Memory(NamedTuple):
         number = tf.cumsum(tf.cast(keep, tf.int32), exclusive=True)
         return kept._replace(slot=tf.gather(number, kept.slot))
 
-    def padded(self, blocks: tf.Tensor) -> "Memory":
-        """A lone turn's, for XLA. The blocks that it adds are slot 0's, and wholly masked."""
-        padding = Memory(values=0.0, keys=0.0, scorer=0.0, bias=MASKED, slot=0)
-        return Memory(*(pad_to(part, blocks, pad) for part, pad in zip(self, padding, strict=True)))
-
     def by_slot(self, weights: tf.Tensor) -> tf.Tensor:
         """Weights [blocks, beams, BLOCK] as [slots, beams, time], padded with 0."""
         number = tf.range(tf.size(self.slot))
@@ -109,10 +102,10 @@ def read(memory: Memory, query: tf.Tensor, score: Score) -> Reading:
     scores += memory.bias
 
     # A softmax over all of a slot's blocks.
-    peak = _slot_max(tf.reduce_max(scores, -1, keepdims=True), memory.slot)
+    peak = tf.math.segment_max(tf.reduce_max(scores, -1, keepdims=True), memory.slot)
     weights = tf.exp(scores - tf.gather(peak, memory.slot))
     weights /= _slot_total(weights, memory.slot)
-    context = _slot_sum(batch_product(weights, memory.values), memory.slot, query.shape[0])
+    context = tf.math.segment_sum(batch_product(weights, memory.values), memory.slot)
     return Reading(context, weights, tape)
 
 
@@ -139,7 +132,7 @@ def quotient_score(memory: Memory, query: tf.Tensor, xla: bool = False) -> tuple
     """
     queries = tf.gather(exponential(-query), memory.slot)  # [blocks, beams, depth]
     if xla:
-        return _scores_in_chunks(memory, queries), None
+        return _in_chunks(_fused_quotients, memory.keys, queries, memory.scorer), None
     # A sum is slower where both of its terms are broadcast.
     keys = tf.gather(memory.keys[:, None], [0] * query.shape[1], axis=1)
     inverses = tf.math.reciprocal(keys + queries[:, :, None])
@@ -147,30 +140,25 @@ def quotient_score(memory: Memory, query: tf.Tensor, xla: bool = False) -> tuple
     return batch_product(weights, inverses, transpose_right=True)[:, :, 0], None
 
 
-@compiled
+@tf.function(jit_compile=True, autograph=False)
 def _fused_quotients(keys: tf.Tensor, queries: tf.Tensor, scorer: tf.Tensor) -> tf.Tensor:
     weights = -2 * scorer * queries
     return tf.reduce_sum(weights[:, :, None] / (keys[:, None] + queries[:, :, None]), -1)
 
 
-def _scores_in_chunks(memory: Memory, queries: tf.Tensor) -> tf.Tensor:
-    """A chunk of blocks has the one shape that XLA has compiled. Those of padding are skipped."""
-    blocks, size = tf.size(memory.slot), _LONE_CHUNK if is_compiling() else _CHUNK
-    # Padding comes last, and any other block starts with a real item.
-    used = tf.math.count_nonzero(memory.bias[:, 0, 0] == 0, dtype=tf.int32)
-
-    def chunk(part: tf.Tensor, number: tf.Tensor) -> tf.Tensor:
-        if is_compiling():  # The memory is then padded, to whole chunks.
-            return tf.gather(tf.reshape(part, [-1, size, *part.shape[1:]]), number)
-        return pad_to(part[number * size : (number + 1) * size], size)
+def _in_chunks(function: Callable[..., tf.Tensor], *parts: tf.Tensor) -> tf.Tensor:
+    """A chunk of blocks has the one shape that XLA has compiled."""
+    blocks = tf.shape(parts[0])[0]
 
     def add_chunk(number: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        parts = (chunk(part, number) for part in (memory.keys, queries, memory.scorer))
-        return number + 1, scores.write(number, _fused_quotients(*parts))
+        start, end = number * _CHUNK, (number + 1) * _CHUNK
+        padding = [[0, tf.maximum(end - blocks, 0)], [0, 0], [0, 0]]
+        chunk = (tf.pad(part[start:end], padding) for part in parts)
+        return number + 1, scores.write(number, function(*chunk))
 
-    shape = [size, queries.shape[1], BLOCK]
-    scores = tf.TensorArray(tf.float32, (blocks + size - 1) // size, element_shape=shape)
-    _, scores = tf.while_loop(lambda number, _: number * size < used, add_chunk, (0, scores))
+    chunks = (blocks + _CHUNK - 1) // _CHUNK
+    scores = tf.TensorArray(tf.float32, chunks, element_shape=[_CHUNK, parts[1].shape[1], BLOCK])
+    _, scores = tf.while_loop(lambda number, _: number < chunks, add_chunk, (0, scores))
     return scores.concat()[:blocks]
 
 
@@ -198,17 +186,4 @@ def read_backward(
 
 def _slot_total(per_item: tf.Tensor, slot: tf.Tensor) -> tf.Tensor:
     """[blocks, beams, 1]: the sum over the whole slot that each block is in."""
-    return tf.gather(_slot_sum(tf.reduce_sum(per_item, -1, keepdims=True), slot), slot)
-
-
-def _slot_sum(per_block: tf.Tensor, slot: tf.Tensor, slots: int | None = None) -> tf.Tensor:
-    """XLA lacks the sorted op, and needs to know how many `slots` there are, or at most."""
-    if is_compiling():
-        return tf.math.unsorted_segment_sum(per_block, slot, slots or tf.size(slot))
-    return tf.math.segment_sum(per_block, slot)
-
-
-def _slot_max(per_block: tf.Tensor, slot: tf.Tensor) -> tf.Tensor:
-    if is_compiling():
-        return tf.math.unsorted_segment_max(per_block, slot, tf.size(slot))
-    return tf.math.segment_max(per_block, slot)
+    return tf.gather(tf.math.segment_sum(tf.reduce_sum(per_item, -1, keepdims=True), slot), slot)

@@ -14,15 +14,10 @@ from typing import Any
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.compiling import is_compiling, stored
 
 
 def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
     """`inputs` [rows, n] times `kernel` or its transpose, in the kernel's dtype, as float32."""
-    if is_compiling():
-        if transpose and kernel.dtype == tf.float32:  # XLA would transpose it at every call.
-            return stored(tf.transpose(stored(batch_product(kernel, inputs, transpose_right=True))))
-        return batch_product(tf.cast(inputs, kernel.dtype), kernel, transpose_right=transpose)
     if kernel.dtype == tf.float32:
         result = tf.matmul(inputs, kernel, transpose_b=transpose)
         return tf.ensure_shape(result, result.shape)  # An op that keeps a bias from being fused.
@@ -64,7 +59,7 @@ def _narrow(rows: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 def batch_product(
     left: tf.Tensor, right: tf.Tensor, transpose_left: bool = False, transpose_right: bool = False
 ) -> tf.Tensor:
-    """A batched product, as float32, by the version of the op that oneDNN leaves alone."""
+    """A batched float32 product, by the version of the op that oneDNN leaves alone."""
     return tf.raw_ops.BatchMatMulV3(
         x=left, y=right, Tout=tf.float32, adj_x=transpose_left, adj_y=transpose_right
     )

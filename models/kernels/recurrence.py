@@ -7,7 +7,6 @@ import keras
 import tensorflow as tf
 
 from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.compiling import capacities, compiled, pad_to
 from t2t_avsd.modeling.model import Kernels
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels import lstm_cell
@@ -15,7 +14,7 @@ from t2t_avsd.models.kernels.products import product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
 FUSED_ROWS = 8  # Where the fused op and the ragged loop cost the same.
-_USUAL_STEPS = 128
+_PADDED_STEPS = [128 * 4**power for power in range(12)]  # XLA compiles for each that is met.
 
 
 class Recurrence(NamedTuple):
@@ -74,12 +73,13 @@ def compiled_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
     kernel, recurrent_kernel, bias = (tf.convert_to_tensor(w.value) for w in lstm.weights)
     length = inputs.lengths[0]
     projected = product(tf.gather(inputs.values, inputs.index[0, :length]), kernel)
-    padded = pad_to(projected, *capacities([length], [_USUAL_STEPS]))
+    steps = tf.gather(_PADDED_STEPS, tf.math.count_nonzero(length > _PADDED_STEPS))
+    padded = tf.pad(projected, [[0, steps - length], [0, 0]])
     hidden, last_cell = _compiled_steps(padded, length, recurrent_kernel, bias)
     return Recurrence(Sequences(hidden, tf.range(length)[None], inputs.lengths), last_cell)
 
 
-@compiled
+@tf.function(jit_compile=True, autograph=False)
 def _compiled_steps(
     projected: tf.Tensor, length: tf.Tensor, recurrent_kernel: tf.Tensor, bias: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:

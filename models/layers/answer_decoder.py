@@ -8,10 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.modeling.compiling import is_compiling
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels.attention import Memory, dot_score, exponential, quotient_score
+from t2t_avsd.models.kernels.attention import Memory, Score, dot_score, exponential, quotient_score
 from t2t_avsd.models.kernels.attentive_lstm import (
     Gates,
     State,
@@ -26,10 +25,10 @@ from t2t_avsd.models.layers.base import Layer, Linear, dropout, dropout_mask
 
 
 class DecodingState(NamedTuple):
-    """Most of a step needs no word. So without XLA, a second core does it while one is chosen."""
+    """Most of a step needs no word, so it is done ahead, while the search chooses that word."""
 
     cells: State
-    ahead: list[tf.Tensor]  # The next step's gates from `_look` or, with XLA, nothing.
+    gates: tf.Tensor  # [rows, 4 * width]: the first layer's next gates, less the word's part.
 
 
 class AnswerDecoder(Layer):
@@ -52,10 +51,7 @@ class AnswerDecoder(Layer):
         super().__init__(name, compute)
         self.sources, self.width = tuple(sources), width
         self.dropout, self.additive = dropout, additive
-        self.score = (
-            functools.partial(quotient_score, xla=compute.has_xla) if additive else dot_score
-        )
-        self.looks_ahead = not compute.has_xla
+        self.xla = compute.kernels == "cpu"
         self.query = self.add_matrix("query", (len(sources) * width, width))
         if additive:
             self.keys = [Linear(width, width, f"{name}_{s}_keys", compute, False) for s in sources]
@@ -115,29 +111,27 @@ class AnswerDecoder(Layer):
     def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
         return memory.keep_slots(tf.reshape(tf.stack([keep] * len(self.sources), 1), [-1]))
 
-    def start(self, memory: Memory, cells: State, beams: int = 1) -> DecodingState:
-        ahead = [self._look(memory, cells, beams)[0]] if self.looks_ahead else []
-        return DecodingState(cells, ahead)
+    def start(
+        self, memory: Memory, cells: State, beams: int = 1, xla: bool = False
+    ) -> DecodingState:
+        weights = self._weights()
+        context = attend(weights, memory, cells, self._score(xla), beams).context
+        return DecodingState(cells, gates_of(0, weights, cells, context).values)
 
     def step(
         self, words: tf.Tensor, memory: Memory, before: DecodingState, beams: int
     ) -> tuple[DecodingState, dict[str, tf.Tensor]]:
         """The state after `words` [turns * beams, width], and each source's attention weights."""
-        gates, looked = self._look(memory, before.cells, beams)
-        if self.looks_ahead:  # A graph then drops that call, unless the weights are wanted.
-            [gates] = before.ahead
-        cells, _ = advance(self._weights(), before.cells, Gates(gates + self.words(words), None))
-        after = self.start(memory, cells, beams)
-        if is_compiling():  # Only the search is compiled, and it has no use for the weights.
-            return after, {}
-        looked = memory.by_slot(looked)
+        weights = self._weights()
+        cells, _ = advance(weights, before.cells, Gates(before.gates + self.words(words), None))
+        is_lone_turn = words.shape[0] == beams
+        after = self.start(memory, cells, beams, xla=self.xla and not is_lone_turn)
+        # A graph drops these unless its caller wants them.
+        looked = memory.by_slot(attend(weights, memory, before.cells, self._score(), beams).weights)
         return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
 
-    def _look(self, memory: Memory, cells: State, beams: int) -> tuple[tf.Tensor, tf.Tensor]:
-        """The first layer's gates, less the word's part, and the attention weights."""
-        weights = self._weights()
-        reading = attend(weights, memory, cells, self.score, beams)
-        return gates_of(0, weights, cells, reading.context).values, reading.weights
+    def _score(self, xla: bool = False) -> Score:
+        return functools.partial(quotient_score, xla=xla) if self.additive else dot_score
 
     def _weights(self) -> Weights:
         return Weights(

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.compiling import pad_to
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.kernels.attention import MASKED
@@ -49,17 +48,6 @@ class Copyable(NamedTuple):
             tf.fill([turns, EXTRA_WORDS], ""), tf.stack([turn, number], 1), words
         )
         return cls(states, tf.where(is_token, ids, -1), spellings)
-
-    def padded(self, tokens: Sequence[tf.Tensor]) -> "Copyable":
-        """With that many tokens in each source. It is for XLA, which has no strings."""
-        ids = tf.split(self.ids, [tf.shape(part)[1] for part in self.states], 1)
-        return Copyable(
-            [pad_to(part, size, axis=1) for part, size in zip(self.states, tokens, strict=True)],
-            tf.concat(
-                [pad_to(part, size, -1, 1) for part, size in zip(ids, tokens, strict=True)], 1
-            ),
-            None,
-        )
 
     def ids_of(self, tokens: tf.Tensor, turn: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
         """For the strings `tokens` [tokens], each said in answer to `turn` [tokens]."""

@@ -50,12 +50,7 @@ class Answerer:
         self._rate = known_rate(model.streams[0]) if gives_evidence else None
         vocabulary = model.vocabulary
         self._search = BeamSearch(
-            model.step,
-            model.keep_turns,
-            vocabulary.eos_id,
-            vocabulary.never_decoded,
-            hparams,
-            model.pad_memory if model.compiles_search else None,
+            model.step, model.keep_turns, vocabulary.eos_id, vocabulary.never_decoded, hparams
         )
         self.encode_videos = tf.function(
             self._encode_videos, [batch_spec(model.streams).features], autograph=False

@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.decoding.hparams import DecodeHParams
-from t2t_avsd.modeling.compiling import compiled
 
 # (memory, state, previous ids [turns, beams]) -> (log-probabilities [turns * beams, words], state)
 StepFunction = Callable[[Any, Any, tf.Tensor], Sequence[Any]]
@@ -47,7 +46,6 @@ class BeamSearch:
     eos_id: int
     never_decoded: Sequence[int]
     hparams: DecodeHParams
-    pad_memory: Callable[[Any], Any] | None = None  # Given this, XLA compiles a lone turn's loop.
 
     def __call__(self, memory: Any, state: Any) -> Hypotheses:
         """`state`'s tensors are [turns, ...]."""
@@ -66,15 +64,9 @@ class BeamSearch:
     def _search_one(self, memory: Any, state: Any) -> Hypotheses:
         """A lone turn's time goes to launching ops, and with fixed shapes many fold away."""
         # These slices cut nothing. Without them, the graph optimiser can match a dimension of the
-        # memory with the plain loop's fixed ones, and conclude that every batch has one turn.
+        # memory with this loop's fixed ones, and conclude that every batch has one turn.
         memory = tf.nest.map_structure(lambda part: part[: tf.size(part)], memory)
-
-        def search(memory: Any, state: Any) -> Hypotheses:
-            return self._hypotheses(self._extend_until(self._start(state, 1), memory, share=0))
-
-        if self.pad_memory:
-            return compiled(search)(self.pad_memory(memory), state)
-        return search(memory, state)
+        return self._hypotheses(self._extend_until(self._start(state, 1), memory, share=0))
 
     def _search_many(self, memory: Any, state: Any, turns: tf.Tensor) -> Hypotheses:
         """Drops the finished turns from time to time."""

@@ -25,10 +25,6 @@ class Compute(NamedTuple):
     policy: str = "float32"  # A Keras dtype policy.
     kernels: Kernels = "cpu"
 
-    @property
-    def has_xla(self) -> bool:
-        return self.kernels == "cpu"
-
 
 class Video(NamedTuple):
     """One stream of a batch's videos, encoded as far as it can be without a question."""
@@ -75,9 +71,6 @@ class Model(keras.layers.Layer, abc.ABC):
         self.vocabulary = vocabulary
         self.streams = list(streams)
         self.built = True
-        # A subclass's own `step` may be one that XLA cannot take.
-        stepper = next(cls for cls in type(self).__mro__ if "step" in vars(cls))
-        self.compiles_search = compute.has_xla and "pad_memory" in vars(stepper)
 
     @classmethod
     def choose_streams(cls, hparams: Any, available: Mapping[str, Stream]) -> list[Stream]:
@@ -117,14 +110,6 @@ class Model(keras.layers.Layer, abc.ABC):
     def keep_turns(self, memory: Any, keep: tf.Tensor) -> Any:
         """The memory of the turns where `keep` [turns] is true."""
 
-    def pad_memory(self, memory: Any) -> Any:
-        """A lone turn's memory, in one of a few shapes. Optional.
-
-        A class that has this beside its `step` gets that turn's search compiled by XLA. The step
-        must then keep every shape fixed, and need give no attention weights.
-        """
-        raise NotImplementedError
-
     @abc.abstractmethod
     def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Each answer's loss and its number of tokens, both [turns]."""
@@ -147,8 +132,6 @@ class Model(keras.layers.Layer, abc.ABC):
     def write_weights(self, values: Mapping[str, np.ndarray], source: str) -> None:
         """Sets every weight, or refuses, so that none is ever left untrained."""
         weights = self.named_weights()
-        if any(getattr(weight, "is_frozen", False) for weight in weights.values()):
-            raise ValueError("A search has compiled this model's weights in. Make a new model.")
         wanted = {name: tuple(weight.shape) for name, weight in weights.items()}
         given = {name: value.shape for name, value in values.items()}
         for name in sorted(wanted.keys() | given.keys()):

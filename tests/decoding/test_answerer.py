@@ -2,14 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.modeling.model import Compute
-from t2t_avsd.models.question_guided import QuestionGuided
 from t2t_avsd.problems import toy
 from t2t_avsd.runs.run import Run
 from t2t_avsd.training.options import RunRequest, Schedule
@@ -77,31 +75,13 @@ def test_a_lone_turn_past_the_usual_padding_is_answered_as_in_a_batch(name, vari
     assert_same(answers(answerer, [long]), answers(answerer, [long, long])[:1])
 
 
-def test_a_lone_turn_in_bfloat16_is_near_the_paper_and_never_has_stale_weights():
+def test_a_lone_turn_in_bfloat16_is_near_the_paper():
     model, [example] = small_model(compute=Compute("bfloat16")), examples(turns=[1], frames=[3])
     [(text, score, _)] = answers(Answerer(model, DecodeHParams(alpha=0, max_length=4)), [example])
     paper = PaperModel(small_model().read_weights(), model.hparams, WORDS)
     log_probs, _ = paper.run(example.frames["rgb"], example.dialogue.turns[0].question, [], text)
     ids = paper.ids(text)[:4]
     assert score == pytest.approx(log_probs[range(len(ids)), ids].sum(), abs=0.05)
-    with pytest.raises(ValueError, match="Make a new model"):
-        model.write_weights(model.read_weights(), "the same")
-
-
-def test_a_subclass_may_have_a_step_that_xla_cannot_take():
-    class Coverage(QuestionGuided):
-        def step(self, memory, state, previous):
-            step = super().step(memory, state, previous)
-            total = tf.reduce_mean(tf.reduce_sum(step.attention["question"], -1))  # 1
-            word = self.vocabulary.look_up(tf.constant("c"))
-            return step._replace(
-                log_probs=step.log_probs + tf.one_hot(word, len(WORDS)) * 99 * total
-            )
-
-    plain = small_model()
-    model = Coverage(plain.hparams, plain.vocabulary, plain.streams, Compute())
-    [beam] = answers(Answerer(model, DecodeHParams(max_length=2)), examples(turns=[1], frames=[3]))
-    assert beam.text == "c c" and plain.compiles_search
 
 
 def accuracy_by_kind(answerer, examples):

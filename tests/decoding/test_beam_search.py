@@ -21,14 +21,13 @@ class Scripted:
         self.table = tf.nn.log_softmax(np.float32(logits)).numpy()
         self.words = range(UNKNOWN + 1, words)
 
-    def search(self, pad_memory=None, **settings):
+    def search(self, **settings):
         def step(turn, state, previous):
             state = (state * 31 + tf.reshape(previous, [-1]) + 1) % STATES
             rows = tf.stack([tf.repeat(turn, previous.shape[1]), state], 1)
             return tf.gather_nd(self.table, rows), state
 
-        hparams = DecodeHParams(**settings)
-        search = BeamSearch(step, tf.boolean_mask, EOS, [UNKNOWN], hparams, pad_memory)
+        search = BeamSearch(step, tf.boolean_mask, EOS, [UNKNOWN], DecodeHParams(**settings))
         run = tf.function(lambda turns: search(turns, 0 * turns), [tf.TensorSpec([None], tf.int32)])
         found = run(tf.range(TURNS))
         for turn in (0, TURNS - 1):  # A lone turn has a loop of its own.
@@ -84,10 +83,9 @@ def test_a_wide_beam_is_exhaustive_search(alpha, min_length):
         assert np.isneginf(scores[turn, len(every) :]).all()
 
 
-@pytest.mark.parametrize("pad_memory", [None, tf.identity], ids=["plain", "compiled"])
-def test_a_narrow_beam_is_the_textbooks(pad_memory):
+def test_a_narrow_beam_is_the_textbooks():
     model = Scripted(1000, end_bonus=10)
-    found, scores = model.search(pad_memory, beam_size=3, max_length=6)
+    found, scores = model.search(beam_size=3, max_length=6)
     for turn in range(TURNS):
         beams = [[]]
         for length in range(6):
