@@ -63,5 +63,5 @@ bench: $(INSTALLED) $(YARDSTICK_VENV)/installed
 	  --yardstick_python=$(YARDSTICK_VENV)/bin/python $(BENCH_FLAGS)
 
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate --upgrade \
 	  --extra=dev --extra=encoders --extra=tfds pyproject.toml --output-file=requirements.lock

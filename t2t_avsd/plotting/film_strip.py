@@ -68,7 +68,7 @@ def _still_count(aspect: float) -> int:
 def _aspect(path: Path) -> float:
     """Width over height, as a player shows it, of a file that `open_clip` has accepted."""
     try:
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
+        with path.open("rb") as file, av.open(file, "r") as container:
             track = container.streams.video[0]
             frame = next(container.decode(track))
             aspect = frame.width * float(track.sample_aspect_ratio or 1) / frame.height

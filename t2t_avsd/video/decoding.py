@@ -194,7 +194,6 @@ def open_clip(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[Clip]:
                     "max_streams": str(_MAX_TRACKS),
                     "fflags": "-genpts",  # Invented timestamps put an AVI's B-frames out of order.
                 },
-                metadata_errors="replace",
                 io_open=_refuse_to_open,
             )
         except (av.FFmpegError, OSError) as error:
