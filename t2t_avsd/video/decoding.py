@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -31,7 +31,7 @@ _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.F
 class Limits:
     """The most that a clip may hold."""
 
-    seconds: int = 3600
+    seconds: int = 4 * 3600
     pixels: int = 8192 * 4320  # In one frame.
     frame_rate: int = 500
 
@@ -87,6 +87,52 @@ class Clip:
                     f"The video is damaged, or over the limit of {self._limits.pixels:,} pixels."
                 ) from error
             raise UserError(f"The video is damaged after {count / rate:.1f} s.") from error
+
+    def pictures_at(self, times: Sequence[float], size: tuple[int, int]) -> list[Picture]:
+        """The frame on screen at each time, as `pictures` gives it. Past the end, the last one."""
+        exact = [Fraction(float(time)).limit_denominator(1_000_000) for time in times]
+        found = {}
+        try:
+            frames = self._frames_with_ends()
+            frame, end = next(frames, (None, Fraction(0)))
+            if frame is None:
+                raise UserError("The video has no frame that can be decoded.")
+            painter, origin = _Painter(frame, size), frame.best_effort_timestamp
+            is_indexed = _CONTAINERS_WITH_EXACT_DURATION & set(
+                self._container.format.name.split(",")
+            )
+            for time in sorted(set(exact)):
+                if is_indexed and self.seconds and origin is not None:
+                    frame = self._seek(origin + math.ceil(time / self._track.time_base) - 1)
+                while not is_indexed or not self.seconds or origin is None:
+                    if end >= time or (following := next(frames, None)) is None:
+                        break
+                    frame, end = following
+                assert frame is not None
+                found[time] = painter.paint(frame)
+        except (av.FFmpegError, OSError) as error:
+            raise UserError("The video is damaged.") from error
+        return [found[time] for time in exact]
+
+    def _seek(self, stamp: int) -> av.VideoFrame:
+        """The last frame that starts by `stamp`, or else the first."""
+        start = self._track.start_time or 0
+        back = 0
+        while True:
+            self._container.seek(max(stamp - back, start), stream=self._track)
+            shown = None
+            for frame in self._container.decode(self._track):
+                self._check_size(frame.width, frame.height)
+                if (frame.best_effort_timestamp or 0) > stamp:
+                    if shown is None and stamp - back <= start:
+                        return frame
+                    break
+                shown = frame
+            if shown is not None:
+                return shown
+            if stamp - back <= start:
+                raise UserError("The video has no frame that can be decoded.")
+            back = 2 * back + math.ceil(1 / self._track.time_base)
 
     def _frames_with_ends(self) -> Iterator[tuple[av.VideoFrame, Fraction]]:
         """Each frame, and when it leaves the screen, in seconds since the first one came."""

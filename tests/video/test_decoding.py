@@ -238,7 +238,7 @@ def test_a_clip_over_a_limit_is_refused_before_any_picture(record, greys, limits
 
 
 def test_limits_hold_where_the_header_does_not_tell(record, greys):
-    live = record("live.mkv", greys(3), times=[0, 100, 9_000_000], live="1")
+    live = record("live.mkv", greys(3), times=[0, 100, 20_000_000], live="1")
     with pytest.raises(UserError, match="longer than"):
         read(live)
 
@@ -270,3 +270,13 @@ def test_a_small_file_that_claims_a_vast_frame_is_refused(record, greys):
 @pytest.mark.parametrize(("name", "count"), [("3MSZA", 744), ("CGRUM", 567)])
 def test_charades_clips(real_data, name, count):
     assert len(read(real_data / "videos" / f"{name}.mp4", rate=24)) == count
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv"])
+def test_pictures_at_any_times_are_those_of_the_sequence(record, name):
+    path = record(name, noise(40), prepare=lambda track: setattr(track.cctx, "gop_size", 7))
+    sequence = read(path, rate=5)
+    chosen = [17, 0, 3, 3, 19, 10, 11]
+    with open_clip(path) as clip:
+        pictures = clip.pictures_at([(k + 0.5) / 5 for k in chosen] + [99], (16, 16))
+    np.testing.assert_array_equal(pictures, [sequence[k] for k in chosen] + read(path)[-1:])
