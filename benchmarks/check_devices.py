@@ -19,10 +19,11 @@ runtime.start_tensorflow()
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
+from t2t_avsd.data.batching import Batch, batch_spec, collate, is_decoded  # noqa: E402
 from t2t_avsd.decoding.answerer import Answerer  # noqa: E402
 from t2t_avsd.decoding.hparams import DecodeHParams  # noqa: E402
-from t2t_avsd.modeling.hardware import training_compute  # noqa: E402
-from t2t_avsd.modeling.model import Compute  # noqa: E402
+from t2t_avsd.modeling.hardware import training_compute, use_exact_float32  # noqa: E402
+from t2t_avsd.modeling.model import Compute, Model  # noqa: E402
 from t2t_avsd.training.cluster import Cluster  # noqa: E402
 from t2t_avsd.training.feed import Feed  # noqa: E402
 from t2t_avsd.training.learner import Learner  # noqa: E402
@@ -56,10 +57,19 @@ def measure(request: RunRequest, cluster: Cluster, compute: Compute, steps: int)
     print(f"{compute.kernels} kernels on {', '.join(cluster.devices)}: {speed:,.0f} turns/s")
 
     examples = dataset.read("train", [stream.name for stream in streams], range(4))
-    answerer = Answerer(copy, DecodeHParams(max_length=8))
-    with tf.device(cluster.devices[0]):
-        answers = [turn for _, turns in answerer.answer_all(examples) for turn in turns]
-    return totals, tf.constant([beams[0].score for beams in answers])
+    return totals, answer_scores(copy, collate(list(examples), is_decoded), cluster.devices[0])
+
+
+def answer_scores(model: Model, batch: Batch, device: str) -> tf.Tensor:
+    """[turns]. `tf.device` holds in this thread alone, so `answer_all` would escape it."""
+    answerer = Answerer(model, DecodeHParams(max_length=8))
+
+    @tf.function(input_signature=[batch_spec(model.streams)], autograph=False)
+    def best_scores(batch: Batch) -> tf.Tensor:
+        return answerer.answer(model.encode_video(batch.features), batch.turns).score[:, 0]
+
+    with tf.device(device):
+        return best_scores(batch)
 
 
 def main() -> None:
@@ -71,6 +81,7 @@ def main() -> None:
     args = parser.parse_args()
 
     gpus = Cluster.create(args.worker_gpu)
+    use_exact_float32()
     names = args.problem, "question_guided", "question_guided_base"
     request = RunRequest(Path("never written"), *names, "dropout=0", args.data_dir)
     cpu = Cluster(tf.distribute.OneDeviceStrategy("CPU"))

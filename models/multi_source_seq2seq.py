@@ -25,6 +25,7 @@ class MultiSourceSeq2Seq(EncoderDecoder):
     """An LSTM over the frames, which each answer word attends to (Pasunuru and Bansal, 2019)."""
 
     hparams_class = MultiSourceSeq2SeqHParams
+    attends_to_frames = False
     feature_weights = ("projection_linear/kernel", "projection_linear/bias")
 
     def __init__(

@@ -57,6 +57,7 @@ class Model(keras.layers.Layer, abc.ABC):
 
     hparams_class: ClassVar[type[HParams]]
     vocabulary_class: ClassVar[type[Vocabulary]] = Vocabulary
+    attends_to_frames = True  # If not, its "frames" attention only fills an export's signature.
     reads_caption = False
     reads_many_streams = False
     word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.

@@ -16,7 +16,7 @@ from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import write_atomically
-from t2t_avsd.modeling.hardware import inference_compute
+from t2t_avsd.modeling.hardware import inference_compute, use_exact_float32
 from t2t_avsd.modeling.hparams import HParams
 from t2t_avsd.modeling.model import Compute, Model
 from t2t_avsd.runs.checkpoints import Checkpoint, Checkpoints, read_checkpoint
@@ -125,6 +125,7 @@ class Run:
     ) -> Answerer:
         """With a checkpoint's weights: by default the best one's, or else the latest's."""
         hparams, path = hparams or self.decode_hparams(), checkpoint or self.checkpoints.default()
+        use_exact_float32()
         model = self.untrained_model(compute or inference_compute(hparams.precision))
         model.write_weights(self.read(path).weights, str(path))
         return Answerer(model, hparams, gives_evidence)

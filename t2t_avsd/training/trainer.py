@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.hardware import memory_advice, training_compute
+from t2t_avsd.modeling.hardware import memory_advice, tensor_float_32, training_compute
 from t2t_avsd.runs.checkpoints import Checkpoint
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.runs.run import Run, exclusively
@@ -66,6 +66,7 @@ class Trainer:
         self._validator = Validator(run, dataset) if self._validates and cluster.is_chief else None
 
         compute = training_compute(hparams.precision, cluster.on_gpu)
+        self._allows_tf32 = compute.policy != "float32"
         keras.utils.set_random_seed(description.random_seed)
         with cluster.strategy.scope():
             self._model = run.untrained_model(compute)
@@ -99,7 +100,10 @@ class Trainer:
                 if reason := self._reason_to_end():
                     return Outcome(progress, reason, signals[0] if signals else None)
                 started = time.perf_counter()
-                with memory_advice("Raise accumulation_steps, or lower batch_size."):
+                with (
+                    memory_advice("Raise accumulation_steps, or lower batch_size."),
+                    tensor_float_32(self._allows_tf32),
+                ):
                     stopping = self._step(next(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))

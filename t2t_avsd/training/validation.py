@@ -8,7 +8,7 @@ from t2t_avsd.data.batching import is_decoded
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.hardware import inference_compute
+from t2t_avsd.modeling.hardware import inference_compute, tensor_float_32
 from t2t_avsd.runs.checkpoints import Checkpoint, Checkpoints
 from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.scoring.metrics import corpus_scores
@@ -40,6 +40,7 @@ class Validator:
         self._model.check(dataset.dialogues(SPLIT))
         self._answerer = Answerer(self._model, run.decode_hparams())
 
+    @tensor_float_32(allowed=False)
     def scores(self, checkpoint: Checkpoint) -> Scores:
         """As `--protocol=nlgeval` gives them."""
         self._model.write_weights(checkpoint.weights, f"Step {checkpoint.progress.step}")
