@@ -3,13 +3,11 @@
 t2t-avsd-avg-all --model_dir=run --output_dir=run_averaged
 """
 
-from pathlib import Path
-
 from t2t_avsd.bin.command import Command, required
 
 command = Command(__doc__)
-MODEL_DIR = command.string("model_dir", None, "The run to average.")
-OUTPUT_DIR = command.string("output_dir", None, "A new folder for the averaged run.")
+MODEL_DIR = command.path("model_dir", "The run to average.")
+OUTPUT_DIR = command.path("output_dir", "A new folder for the averaged run.")
 N = command.integer("n", 8, "The most checkpoints to average.", minimum=1)
 MIN_STEPS = command.integer("min_steps", 0, "Leave out checkpoints before this step.")
 
@@ -17,8 +15,8 @@ MIN_STEPS = command.integer("min_steps", 0, "Leave out checkpoints before this s
 def main() -> None:
     from t2t_avsd.runs.averaging import average_checkpoints
 
-    output_dir = Path(required(OUTPUT_DIR))
-    steps = average_checkpoints(Path(required(MODEL_DIR)), output_dir, N.value, MIN_STEPS.value)
+    output_dir = required(OUTPUT_DIR)
+    steps = average_checkpoints(required(MODEL_DIR), output_dir, N.value, MIN_STEPS.value)
     print(f"Averaged steps {', '.join(map(str, steps))} into {output_dir}.")
 
 

@@ -4,10 +4,11 @@ A command imports the library inside its `main`, so that `--help` never waits fo
 """
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from absl import flags
 
@@ -15,6 +16,23 @@ from t2t_avsd import registry, runtime
 from t2t_avsd.errors import UserError, unknown_name
 
 INTERRUPTED = 130  # The shell's status for SIGINT.
+
+_Value = TypeVar("_Value")
+
+
+def as_path(text: str) -> Path:
+    """The shell leaves the `~` of `--flag=~/x` as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111  # Path's own fails on a name like ~x.
+
+
+class _PathParser(flags.ArgumentParser):
+    def parse(self, argument: str) -> Path | None:
+        return as_path(argument) if argument else None
+
+
+class _MergedFlag(flags.Flag):
+    def parse(self, argument: str) -> None:
+        super().parse(",".join(filter(None, [self.value, argument])) if self.present else argument)
 
 
 class Command:
@@ -29,20 +47,33 @@ class Command:
         arguments: str = "",
         needs_tensorflow: bool = True,
     ) -> None:
-        """`answers` tunes TensorFlow for that. `arguments` names any positional arguments."""
+        """`answers` tunes TensorFlow for that. `arguments` names any positional paths."""
         self._answers, self._needs_tensorflow = answers, needs_tensorflow
         self.flags = flags.FlagValues()
         self.flags.set_gnu_getopt()
-        self.arguments: list[str] = []
+        self.arguments: list[Path] = []
         self._doc = doc
         self._arguments_usage = arguments
         self._uses_registry = uses_registry
         if uses_registry:
-            self._usr_dir = self.string("t2t_usr_dir", None, "A package of your own plug-ins.")
+            self.usr_dir = self.path("t2t_usr_dir", "A package of your own plug-ins.")
             self._registry_help = self.boolean("registry_help", False, "List every plug-in.")
 
     def string(self, name: str, default: str | None, text: str) -> flags.FlagHolder:
         return flags.DEFINE_string(name, default, text, self.flags)
+
+    def path(self, name: str, text: str) -> flags.FlagHolder[Path | None]:
+        return flags.DEFINE(_PathParser(), name, None, text, self.flags, flags.ArgumentSerializer())
+
+    def paths(self, name: str, text: str) -> flags.FlagHolder:
+        """A list of paths, one for each time that the flag is given."""
+        serializer = flags.ArgumentSerializer[Path]()
+        return flags.DEFINE_multi(_PathParser(), serializer, name, [], text, self.flags)
+
+    def merged(self, name: str, default: str | None, text: str) -> flags.FlagHolder:
+        """A list with commas. Given twice, its value is both texts, joined by a comma."""
+        flag = _MergedFlag(flags.ArgumentParser(), flags.ArgumentSerializer(), name, default, text)
+        return flags.DEFINE_flag(flag, self.flags)
 
     def boolean(self, name: str, default: bool, text: str) -> flags.FlagHolder:
         return flags.DEFINE_boolean(name, default, text, self.flags)
@@ -61,14 +92,14 @@ class Command:
         try:
             self._parse(sys.argv)
             if self._uses_registry and (
-                self._needs_tensorflow or self._usr_dir.value or self._registry_help.value
+                self._needs_tensorflow or self.usr_dir.value or self._registry_help.value
             ):
                 gc.disable()  # Collections would go through its many objects again and again.
                 runtime.start_tensorflow(for_answering=self._answers)
                 gc.freeze()
                 gc.enable()
-            if self._uses_registry and self._usr_dir.value:
-                registry.import_usr_dir(Path(self._usr_dir.value))
+            if self._uses_registry and self.usr_dir.value:
+                registry.import_usr_dir(self.usr_dir.value)
             if self._uses_registry and self._registry_help.value:
                 print(registry.help_text())
             else:
@@ -88,19 +119,24 @@ class Command:
             print(self._doc, usage, "", *lines, sep="\n")
             sys.exit(0)
         try:
-            self.arguments = self.flags(argv)[1:]
+            arguments = self.flags(argv)[1:]
         except flags.UnrecognizedFlagError as error:
             valid = [f"--{name}" for name in self.flags]
             raise unknown_name("flag", f"--{error.flagname}", valid) from None
-        if self.arguments and not self._arguments_usage:
-            raise UserError(f"Unexpected argument {self.arguments[0]!r}: write --flag=value.")
+        if arguments and not self._arguments_usage:
+            raise UserError(f"Unexpected argument {arguments[0]!r}: write --flag=value.")
+        self.arguments = list(map(as_path, arguments))
+        for name in self.flags:
+            flag = self.flags[name]
+            if flag.present > 1 and not isinstance(flag, _MergedFlag | flags.MultiFlag):
+                raise UserError(f"--{name} is given {flag.present} times. Give it once.")
 
 
-def required(flag: flags.FlagHolder) -> str:
+def required(flag: flags.FlagHolder[_Value | None]) -> _Value:
     """A flag's value, checked when it is needed, so that `--registry_help` needs no other flag."""
     if not flag.value:
         raise UserError(f"--{flag.name} is required.")
-    return str(flag.value)
+    return flag.value
 
 
 def refuse(unused: Iterable[flags.FlagHolder], job: str) -> None:

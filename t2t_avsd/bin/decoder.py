@@ -8,10 +8,9 @@ t2t-avsd-decoder --output_dir=run --decode_interactive --video=clip.mp4
 
 import json
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from t2t_avsd.bin.command import Command, optional_path, refuse, required
+from t2t_avsd.bin.command import Command, refuse, required
 from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError
 
@@ -21,19 +20,19 @@ if TYPE_CHECKING:
 
 command = Command(__doc__, answers=True)
 RUN = RunFlags(command)
-TO_FILE = command.string("decode_to_file", None, "Where to write the answers.")
+TO_FILE = command.path("decode_to_file", "Where to write the answers.")
 USE_TEST_SET = command.boolean(
     "eval_use_test_set", False, "The test split, not the validation one."
 )
-REFERENCES = command.string("references_to_file", None, "Also write the split's true answers here.")
+REFERENCES = command.path("references_to_file", "Also write the split's true answers here.")
 EVIDENCE = command.boolean("evidence", False, "Give each answer the times that it rests on.")
-FROM_FILE = command.string("decode_from_file", None, "A dialogue file to answer, not a split.")
-SCORE_FILE = command.string("score_file", None, "A dialogue file: print each answer's loss.")
-FEATURES_DIR = command.string("features_dir", None, "The features of either file's videos.")
+FROM_FILE = command.path("decode_from_file", "A dialogue file to answer, not a split.")
+SCORE_FILE = command.path("score_file", "A dialogue file: print each answer's loss.")
+FEATURES_DIR = command.path("features_dir", "The features of either file's videos.")
 INTERACTIVE = command.boolean("decode_interactive", False, "Chat about one video.")
-VIDEO = command.string("video", None, "The clip, or .npy of features, to chat about.")
+VIDEO = command.path("video", "The clip, or .npy of features, to chat about.")
 VIDEO_ID = command.string("video_id", None, "Or a video of the split: its first one if unset.")
-WEIGHTS_DIR = command.string("weights_dir", None, "The extractor's weights, if it needs some.")
+WEIGHTS_DIR = command.path("weights_dir", "The extractor's weights, if it needs some.")
 
 
 def main() -> None:
@@ -64,14 +63,14 @@ def _decode(trained: "Run") -> None:
     from t2t_avsd.data.dialogue_files import write_dialogues
     from t2t_avsd.decoding.files import decode_file, decode_split
 
-    destination = Path(required(TO_FILE))
+    destination = required(TO_FILE)
     answerer = RUN.answerer(trained, EVIDENCE.value)
     if FROM_FILE.value:
-        features_dir = Path(required(FEATURES_DIR))
-        turns = decode_file(answerer, Path(FROM_FILE.value), features_dir, destination)
+        features_dir = required(FEATURES_DIR)
+        turns = decode_file(answerer, FROM_FILE.value, features_dir, destination)
     else:
         dataset = RUN.dataset(trained)
-        if references := optional_path(REFERENCES):
+        if references := REFERENCES.value:
             if references.resolve() == destination.resolve():
                 raise UserError("--references_to_file and --decode_to_file are the same file.")
             write_dialogues(dataset.dialogues(_split()), references)
@@ -82,8 +81,8 @@ def _decode(trained: "Run") -> None:
 def _score(trained: "Run") -> None:
     from t2t_avsd.decoding.files import score_file
 
-    features_dir = Path(required(FEATURES_DIR))
-    for line in score_file(RUN.answerer(trained).model, Path(SCORE_FILE.value), features_dir):
+    features_dir = required(FEATURES_DIR)
+    for line in score_file(RUN.answerer(trained).model, SCORE_FILE.value, features_dir):
         print(json.dumps(line))
 
 
@@ -91,7 +90,7 @@ def _open_chat(trained: "Run") -> "Chat":
     from t2t_avsd.chat import Assistant
 
     answerer = RUN.answerer(trained, EVIDENCE.value)
-    assistant = Assistant.from_run(trained, answerer, optional_path(WEIGHTS_DIR))
+    assistant = Assistant.from_run(trained, answerer, WEIGHTS_DIR.value)
     if VIDEO.value:
         return assistant.open(VIDEO.value)
     streams = [stream.name for stream in assistant.description.streams]

@@ -7,24 +7,23 @@ The same command resumes. Start it once for each GPU, and the processes share ou
 
 import os
 import sys
-from pathlib import Path
 
 from absl import flags
 
-from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.bin.command import Command, required
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.training.options import Schedule
 
 command = Command(__doc__)
-EXPERIMENT = command.string("experiment", None, "One or more, with commas: see --registry_help.")
+EXPERIMENT = command.merged("experiment", None, "One or more, with commas: see --registry_help.")
 PROBLEM = command.string("problem", None, "The dataset that every row trains on.")
-DATA_DIR = command.string("data_dir", None, "The folder of built datasets.")
-OUTPUT_DIR = command.string("output_dir", None, "For the runs and the tables.")
+DATA_DIR = command.path("data_dir", "The folder of built datasets.")
+OUTPUT_DIR = command.path("output_dir", "For the runs and the tables.")
 GENERATE_DATA = command.boolean("generate_data", False, "Build the dataset, unless it is there.")
-TMP_DIR = command.string("tmp_dir", None, "The files that --generate_data builds it from.")
-HPARAMS = command.string("hparams", "", "Overrides for every row, such as train_epochs=4.")
+TMP_DIR = command.path("tmp_dir", "The files that --generate_data builds it from.")
+HPARAMS = command.merged("hparams", "", "Overrides for every row, such as train_epochs=4.")
 NUM_SEEDS = command.integer("num_seeds", ExperimentRequest.num_seeds, "Runs of each row.", 1)
 VALIDATE = command.boolean(
     "validate", True, "Keep each run's best weights and stop early. --novalidate takes the last."
@@ -39,8 +38,8 @@ SCHEDULE = {
     }.items()
 }
 WORKER_GPU = command.integer("worker_gpu", None, "GPUs for each run, as for t2t-avsd-trainer.")
-DECODE_HPARAMS = command.string("decode_hparams", "", "As for t2t-avsd-decoder.")
-METRICS = flags.DEFINE_list("metrics", [], "Some of bleu,meteor,rouge_l,cider.", command.flags)
+DECODE_HPARAMS = command.merged("decode_hparams", "", "As for t2t-avsd-decoder.")
+METRICS = command.merged("metrics", "", "Some of bleu,meteor,rouge_l,cider.")
 SPLIT = command.string("split", None, "The split to score, in place of a table's own.")
 LEAVE_OUT = flags.DEFINE_multi_string("leave_out", [], "A row's folder name.", command.flags)
 MODEL = command.string("model", None, "For a search, in place of its own.")
@@ -52,13 +51,13 @@ def main() -> None:
     request = ExperimentRequest(
         [name.strip() for name in required(EXPERIMENT).split(",")],
         required(PROBLEM),
-        Path(required(DATA_DIR)),
-        Path(required(OUTPUT_DIR)),
+        required(DATA_DIR),
+        required(OUTPUT_DIR),
         HPARAMS.value,
         NUM_SEEDS.value,
         Schedule(VALIDATE.value, **{name: flag.value for name, flag in SCHEDULE.items()}),
         DecodeHParams().override(DECODE_HPARAMS.value),
-        [name.lower().replace("-", "_") for name in METRICS.value or ()],
+        METRICS.value.lower().replace("-", "_").replace(",", " ").split(),
         SPLIT.value,
         LEAVE_OUT.value or (),
         MODEL.value,
@@ -74,7 +73,7 @@ def main() -> None:
 
     cluster = Cluster.create(WORKER_GPU.value)
     if GENERATE_DATA.value:
-        generate(request.problem, request.data_dir, optional_path(TMP_DIR))
+        generate(request.problem, request.data_dir, TMP_DIR.value)
     outcome = run_experiments(request, cluster)
 
     if outcome.signal_number:

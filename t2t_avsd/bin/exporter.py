@@ -3,19 +3,19 @@
 t2t-avsd-exporter --output_dir=run --export_dir=export
 """
 
-from t2t_avsd.bin.command import Command, optional_path
+from t2t_avsd.bin.command import Command
 from t2t_avsd.bin.run_flags import RunFlags
 
 command = Command(__doc__)
 RUN = RunFlags(command)
-EXPORT_DIR = command.string("export_dir", None, "Where to write it: export/ in the run if unset.")
+EXPORT_DIR = command.path("export_dir", "Where to write it: export/ in the run if unset.")
 OVERWRITE = command.boolean("overwrite", False, "Replace an export that is there.")
 
 
 def main() -> None:
     from t2t_avsd.export.exporter import export
 
-    export_dir = optional_path(EXPORT_DIR) or RUN.folder() / "export"
+    export_dir = EXPORT_DIR.value or RUN.folder() / "export"
     trained = RUN.open()
     RUN.refuse_other_problem(trained)
     export(

@@ -16,28 +16,25 @@ EXTRACTOR = command.string(
     "Such as i3d_rgb:signed, i3d_rgb:wrapped, hf:timm/resnet50.a1_in1k or "
     "hf:google/siglip-base-patch16-224. --registry_help lists every kind.",
 )
-FEATURES_DIR = command.string("features_dir", None, "The folder that holds each stream's folder.")
+FEATURES_DIR = command.path("features_dir", "The folder that holds each stream's folder.")
 STREAM = command.string("stream", None, "The stream's folder. By default, after the extractor.")
-WEIGHTS_DIR = command.string(
+WEIGHTS_DIR = command.path(
     "weights_dir",
-    None,
     "The folder of I3D's model.ckpt, or a copy of a Hugging Face model's files.",
 )
 SHARD = command.string("shard", "1/1", "I/N: extract the I-th of N parts, counting from 1.")
-CHECK = command.string(
-    "check", None, "One video's official i3d_rgb .npy. Says which I3D recipe made it, and stops."
+CHECK = command.path(
+    "check", "One video's official i3d_rgb .npy. Says which I3D recipe made it, and stops."
 )
 
 
 def main() -> None:
     if not command.arguments:
         raise UserError("Name at least one video file or folder.")
-    paths = [Path(argument).expanduser() for argument in command.arguments]
-    weights_dir = Path(WEIGHTS_DIR.value).expanduser() if WEIGHTS_DIR.value else None
     if CHECK.value:
-        _check(paths, Path(CHECK.value).expanduser(), weights_dir)
+        _check(command.arguments, CHECK.value, WEIGHTS_DIR.value)
     else:
-        _extract(paths, weights_dir)
+        _extract(command.arguments, WEIGHTS_DIR.value)
 
 
 def _extract(paths: list[Path], weights_dir: Path | None) -> None:
@@ -45,7 +42,7 @@ def _extract(paths: list[Path], weights_dir: Path | None) -> None:
     from t2t_avsd.video.listing import Shard, find_videos
     from t2t_avsd.video.stream_folder import StreamFolder, printable
 
-    name, features_dir = required(EXTRACTOR), Path(required(FEATURES_DIR)).expanduser()
+    name, features_dir = required(EXTRACTOR), required(FEATURES_DIR)
     shard = Shard.parse(SHARD.value)
     videos = [video for video in find_videos(paths) if shard.holds(video)]
     extractor = extractors.create(name, weights_dir)

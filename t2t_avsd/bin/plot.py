@@ -8,12 +8,9 @@ t2t-avsd-plot --output_dir=run --figure=curves --compare=other_run --plot_to_fil
 """
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from absl import flags
-
-from t2t_avsd.bin.command import Command, optional_path, required
+from t2t_avsd.bin.command import Command, required
 from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError, unknown_name
 
@@ -23,16 +20,16 @@ if TYPE_CHECKING:
 command = Command(__doc__, answers=True)
 RUN = RunFlags(command)
 FIGURE = command.string("figure", "attention", "attention (3), gates (4), evidence or curves.")
-TO_FILE = command.string("plot_to_file", None, "Where to draw it: a .png, .svg or .pdf.")
+TO_FILE = command.path("plot_to_file", "Where to draw it: a .png, .svg or .pdf.")
 VIDEO_ID = command.string("video_id", None, "attention: a video of the dataset.")
-VIDEO = command.string("video", None, "attention: a clip or .npy; with --video_id, its clip.")
+VIDEO = command.path("video", "attention: a clip or .npy; with --video_id, its clip.")
 TURN = command.integer("turn", None, "attention: a turn of that video's dialogue, from 1.", 1)
 QUESTION = command.string("question", None, "attention: a question of your own.")
-WEIGHTS_DIR = command.string("weights_dir", None, "attention: weights for --video's extractor.")
+WEIGHTS_DIR = command.path("weights_dir", "attention: weights for --video's extractor.")
 SPLIT = command.string("split", "validation", "gates, evidence: where the questions come from.")
-TOPICS_FILE = command.string("topics_file", None, 'gates: JSON, as {"TOPIC": ["keyword", ...]}.')
+TOPICS_FILE = command.path("topics_file", 'gates: JSON, as {"TOPIC": ["keyword", ...]}.')
 PER_TOPIC = command.integer("questions_per_topic", 4, "gates: how many to show.", 1)
-COMPARE = flags.DEFINE_multi_string("compare", [], "curves: another folder.", command.flags)
+COMPARE = command.paths("compare", "curves: another folder.")
 X_AXIS = command.string("x_axis", "step", "curves: step, turns or seconds.")
 
 
@@ -51,7 +48,7 @@ def main() -> None:
     for name, (_, others) in figures.items():
         for stray in {flag.name for flag in others if flag.present} - {flag.name for flag in own}:
             raise UserError(f"--{stray} goes with --figure={name}.")
-    destination = Path(required(TO_FILE))
+    destination = required(TO_FILE)
     canvas.file_format(destination)
     canvas.save(draw(), destination)
     print(f"Wrote {destination}.", file=sys.stderr)
@@ -70,12 +67,12 @@ def _attention() -> "Figure":
         raise UserError("Give either --turn or --question.")
     trained = RUN.open()
     answerer = RUN.answerer(trained)
-    if is_own_video:
-        assistant = Assistant.from_run(trained, answerer, optional_path(WEIGHTS_DIR))
-        example, strip = subject.from_file(assistant, Path(VIDEO.value))
+    if VIDEO.value and is_own_video:
+        assistant = Assistant.from_run(trained, answerer, WEIGHTS_DIR.value)
+        example, strip = subject.from_file(assistant, VIDEO.value)
     else:
         streams = [stream.name for stream in trained.description.streams]
-        dataset, clip = RUN.dataset(trained), optional_path(VIDEO)
+        dataset, clip = RUN.dataset(trained), VIDEO.value
         example, strip = subject.from_dataset(dataset, streams, VIDEO_ID.value, clip)
     [seen] = inspect(answerer, [subject.asking(example, QUESTION.value, TURN.value)])
     print(f"Video {example.dialogue.video_id}.", file=sys.stderr)
@@ -86,7 +83,7 @@ def _gates() -> "Figure":
     from t2t_avsd.plotting.gates import gates_figure, inspect_topics
     from t2t_avsd.plotting.topics import EVERYDAY_TOPICS, read_topics
 
-    topics = read_topics(Path(TOPICS_FILE.value)) if TOPICS_FILE.value else EVERYDAY_TOPICS
+    topics = read_topics(TOPICS_FILE.value) if TOPICS_FILE.value else EVERYDAY_TOPICS
     trained = RUN.open()
     answerer, dataset = RUN.answerer(trained), RUN.dataset(trained)
     by_topic = inspect_topics(answerer, dataset, SPLIT.value, topics, PER_TOPIC.value)
@@ -114,7 +111,7 @@ def _evidence() -> "Figure":
 def _curves() -> "Figure":
     from t2t_avsd.plotting.curves import curves_figure, read_histories
 
-    folders = [RUN.folder(), *map(Path, COMPARE.value or ())]
+    folders = [RUN.folder(), *filter(None, COMPARE.value)]
     return curves_figure(read_histories(folders), X_AXIS.value)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t2t_avsd import registry
-from t2t_avsd.bin.command import Command, optional_path, refuse, required
+from t2t_avsd.bin.command import Command, refuse, required
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 
@@ -19,25 +19,25 @@ _CHECKED = "Optional, as in Tensor2Tensor. It must be the run's own."
 
 class RunFlags:
     def __init__(self, command: Command) -> None:
-        self.output_dir = command.string("output_dir", None, "The run's folder.")
-        self.checkpoint_path = command.string(
-            "checkpoint_path", None, "A checkpoint to use in place of the best one."
+        self.output_dir = command.path("output_dir", "The run's folder.")
+        self.checkpoint_path = command.path(
+            "checkpoint_path", "A checkpoint to use in place of the best one."
         )
         settings = ", ".join(f"{name}={value}" for name, value in DecodeHParams().as_dict().items())
-        self.decode_text = command.string(
+        self.decode_text = command.merged(
             "decode_hparams", "", f"Overrides of {settings}. A run's length_penalty is its alpha."
         )
         self.problem = command.string("problem", None, "A dataset other than the run's own.")
-        self.data_dir = command.string("data_dir", None, "Where the dataset is, if it has moved.")
+        self.data_dir = command.path("data_dir", "Where the dataset is, if it has moved.")
         self._extractor = command.string(
             "extractor", None, "What made the run's features, if its dataset did not say."
         )
         self._model = command.string("model", None, _CHECKED)
         self._hparams_set = command.string("hparams_set", None, _CHECKED)
-        self._hparams = command.string("hparams", "", _CHECKED)
+        self._hparams = command.merged("hparams", "", _CHECKED)
 
     def folder(self) -> Path:
-        return Path(required(self.output_dir))
+        return required(self.output_dir)
 
     def open(self) -> "Run":
         from t2t_avsd.runs.run import Run
@@ -69,7 +69,7 @@ class RunFlags:
         """Says which it is, since the best one may be well behind the latest."""
         from t2t_avsd.runs.checkpoints import read_progress
 
-        path = optional_path(self.checkpoint_path) or run.checkpoints.default()
+        path = self.checkpoint_path.value or run.checkpoints.default()
         step = read_progress(path).step
         latest = max([step, *run.checkpoints.steps()])
         print(f"Using {path}, from step {step} of {latest}.", file=sys.stderr)
@@ -81,4 +81,4 @@ class RunFlags:
             refuse([self.problem], f"here, and the run's is {run.description.problem}")
 
     def dataset(self, run: "Run") -> "Dataset":
-        return run.dataset(optional_path(self.data_dir), self.problem.value)
+        return run.dataset(self.data_dir.value, self.problem.value)

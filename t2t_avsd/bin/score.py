@@ -10,7 +10,7 @@ from pathlib import Path
 
 from absl import flags
 
-from t2t_avsd.bin.command import Command, required
+from t2t_avsd.bin.command import Command, as_path, required
 from t2t_avsd.errors import UserError
 
 _PROTOCOLS = "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8 or dstc10"
@@ -22,13 +22,13 @@ HYPOTHESES = flags.DEFINE_multi_string(
     "A dialogue file of answers. To compare systems, list several with commas",
     command.flags,
 )
-REFERENCES = command.string("references", None, "A dialogue file, or a COCO reference file.")
+REFERENCES = command.path("references", "A dialogue file, or a COCO reference file.")
 PROTOCOL = command.string("protocol", None, f"One of {_PROTOCOLS}.")
-METRICS = command.string(
+METRICS = command.merged(
     "metrics", None, "Some of bleu,meteor,rouge_l,cider (and iou, for dstc10). All by default."
 )
 JSON = command.boolean("json", False, "Print one JSON object, on coco-caption's scale (0.305).")
-PER_ANSWER_FILE = command.string("per_answer_file", None, "Write each answer's scores here.")
+PER_ANSWER_FILE = command.path("per_answer_file", "Write each answer's scores here.")
 TOKENIZE = flags.DEFINE_boolean(
     "tokenize",
     None,
@@ -45,11 +45,11 @@ def main() -> None:
 
     required(HYPOTHESES)
     hypotheses = [path for value in HYPOTHESES.value or () for path in _paths(value)]
-    references = Path(required(REFERENCES))
+    references = required(REFERENCES)
     if not PROTOCOL.value:
         raise UserError(f"--protocol is required: {_PROTOCOLS}.")
     bootstrap.check_samples(SAMPLES.value)
-    destination = Path(PER_ANSWER_FILE.value) if PER_ANSWER_FILE.value else None
+    destination = PER_ANSWER_FILE.value
     if destination and destination.resolve() in map(Path.resolve, [*hypotheses, references]):
         raise UserError(f"--per_answer_file would overwrite {destination}, which is being scored.")
     metrics = (METRICS.value or "").lower().replace("-", "_").replace(",", " ").split()
@@ -69,9 +69,9 @@ def main() -> None:
 def _paths(value: str) -> list[Path]:
     """A run's folder is often named after its hparams, commas included."""
     with suppress(OSError):  # A long list is no valid name.
-        if Path(value).exists():
-            return [Path(value)]
-    return [Path(part.strip()) for part in value.split(",")]
+        if as_path(value).exists():
+            return [as_path(value)]
+    return [as_path(part.strip()) for part in value.split(",")]
 
 
 def run() -> None:
