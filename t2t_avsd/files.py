@@ -1,4 +1,4 @@
-"""Writes that a crash or a full disk cannot leave half done."""
+"""Reads that name their file in an error, and writes that are never left half done."""
 
 import contextlib
 import os
@@ -8,6 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from t2t_avsd.errors import UserError
+
+
+def read_bytes(path: Path) -> bytes:
+    """Call it once for each input, since a pipe cannot be read again."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 @contextlib.contextmanager

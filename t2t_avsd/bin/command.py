@@ -78,6 +78,11 @@ class Command:
     def boolean(self, name: str, default: bool, text: str) -> flags.FlagHolder:
         return flags.DEFINE_boolean(name, default, text, self.flags)
 
+    def overwrite(self) -> flags.FlagHolder:
+        """The flag that `outputs.claim` speaks of."""
+        text = "Replace a file that this command did not write, unless it is an input."
+        return self.boolean("overwrite", False, text)
+
     def integer(
         self,
         name: str,

@@ -29,6 +29,10 @@ EVIDENCE = command.boolean("evidence", False, "Give each answer the times that i
 FROM_FILE = command.path("decode_from_file", "A dialogue file to answer, not a split.")
 SCORE_FILE = command.path("score_file", "A dialogue file: print each answer's loss.")
 FEATURES_DIR = command.path("features_dir", "The features of either file's videos.")
+OPTIONAL_STREAMS = command.merged(
+    "optional_streams", "", "Streams that all of a file's videos may lack, besides vggish."
+)
+OVERWRITE = command.overwrite()
 INTERACTIVE = command.boolean("decode_interactive", False, "Chat about one video.")
 VIDEO = command.path("video", "The clip, or .npy of features, to chat about.")
 VIDEO_ID = command.string("video_id", None, "Or a video of the split: its first one if unset.")
@@ -41,9 +45,9 @@ def main() -> None:
     jobs = [
         (VIDEO, _chat, [INTERACTIVE, WEIGHTS_DIR, EVIDENCE]),
         (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET, EVIDENCE]),
-        (SCORE_FILE, _score, [FEATURES_DIR]),
-        (FROM_FILE, _decode, [FEATURES_DIR, TO_FILE, EVIDENCE]),
-        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES, EVIDENCE]),
+        (SCORE_FILE, _score, [FEATURES_DIR, OPTIONAL_STREAMS]),
+        (FROM_FILE, _decode, [FEATURES_DIR, OPTIONAL_STREAMS, TO_FILE, OVERWRITE, EVIDENCE]),
+        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES, OVERWRITE, EVIDENCE]),
     ]
     asked, job, used = next((job for job in jobs if job[0].value), jobs[-1])
     every = [flag for first, _, others in jobs for flag in (first, *others)]
@@ -59,30 +63,46 @@ def _split() -> str:
     return "test" if USE_TEST_SET.value else "validation"
 
 
-def _decode(trained: "Run") -> None:
-    from t2t_avsd.data.dialogue_files import write_dialogues
-    from t2t_avsd.decoding.files import decode_file, decode_split
+def _optional_streams() -> list[str]:
+    return OPTIONAL_STREAMS.value.replace(",", " ").split()
 
-    destination = required(TO_FILE)
-    answerer = RUN.answerer(trained, EVIDENCE.value)
+
+def _decode(trained: "Run") -> None:
+    from t2t_avsd.decoding.destination import Origin
+    from t2t_avsd.decoding.files import decode_file, decode_split
+    from t2t_avsd.runs.checkpoints import read_progress
+
+    path, checkpoint = required(TO_FILE), RUN.checkpoint(trained)
+    origin = Origin(checkpoint, read_progress(checkpoint).step, RUN.inputs())
+    answerer = RUN.answerer(trained, EVIDENCE.value, checkpoint)
     if FROM_FILE.value:
-        features_dir = required(FEATURES_DIR)
-        turns = decode_file(answerer, FROM_FILE.value, features_dir, destination)
+        turns = decode_file(
+            answerer,
+            FROM_FILE.value,
+            required(FEATURES_DIR),
+            path,
+            origin,
+            optional_streams=_optional_streams(),
+            overwrite=OVERWRITE.value,
+        )
     else:
-        dataset = RUN.dataset(trained)
-        if references := REFERENCES.value:
-            if references.resolve() == destination.resolve():
-                raise UserError("--references_to_file and --decode_to_file are the same file.")
-            write_dialogues(dataset.dialogues(_split()), references)
-        turns = decode_split(answerer, dataset, _split(), destination)
-    print(f"Wrote {turns:,} answers to {destination}.", file=sys.stderr)
+        turns = decode_split(
+            answerer,
+            RUN.dataset(trained),
+            _split(),
+            path,
+            origin,
+            references=REFERENCES.value,
+            overwrite=OVERWRITE.value,
+        )
+    print(f"Wrote {turns:,} answers to {path}.", file=sys.stderr)
 
 
 def _score(trained: "Run") -> None:
     from t2t_avsd.decoding.files import score_file
 
-    features_dir = required(FEATURES_DIR)
-    for line in score_file(RUN.answerer(trained).model, SCORE_FILE.value, features_dir):
+    source, features_dir = required(SCORE_FILE), required(FEATURES_DIR)
+    for line in score_file(RUN.answerer(trained).model, source, features_dir, _optional_streams()):
         print(json.dumps(line))
 
 

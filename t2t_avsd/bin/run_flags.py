@@ -61,8 +61,10 @@ class RunFlags:
     def decode_hparams(self, run: "Run") -> DecodeHParams:
         return run.decode_hparams(self.decode_text.value)
 
-    def answerer(self, run: "Run", gives_evidence: bool = False) -> "Answerer":
-        hparams, checkpoint = self.decode_hparams(run), self.checkpoint(run)
+    def answerer(
+        self, run: "Run", gives_evidence: bool = False, checkpoint: Path | None = None
+    ) -> "Answerer":
+        hparams, checkpoint = self.decode_hparams(run), checkpoint or self.checkpoint(run)
         return run.answerer(hparams, checkpoint, gives_evidence=gives_evidence)
 
     def checkpoint(self, run: "Run") -> Path:
@@ -75,6 +77,10 @@ class RunFlags:
         print(f"Using {path}, from step {step} of {latest}.", file=sys.stderr)
         return path
 
+    def inputs(self) -> list[Path]:
+        """What no output may replace. A run's folder may hold a user's other files too."""
+        return [*run_files(self.folder()), *filter(None, [self.checkpoint_path.value])]
+
     def refuse_other_problem(self, run: "Run") -> None:
         """For a job that reads no dataset. Tensor2Tensor's users name the run's own by habit."""
         if self.problem.value not in (None, run.description.problem):
@@ -82,3 +88,11 @@ class RunFlags:
 
     def dataset(self, run: "Run") -> "Dataset":
         return run.dataset(self.data_dir.value, self.problem.value)
+
+
+def run_files(folder: Path) -> list[Path]:
+    from t2t_avsd.runs.run import DESCRIPTION_FILE, HPARAMS_FILE, VOCABULARY_FILE
+    from t2t_avsd.training.history import HISTORY_FILE
+
+    names = DESCRIPTION_FILE, HPARAMS_FILE, VOCABULARY_FILE, HISTORY_FILE, "*.npz"
+    return [path for name in names for path in folder.glob(name)]

@@ -12,7 +12,7 @@ from typing import Any
 from t2t_avsd.data.dialogue import Dialogue, Span, Turn
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
 from t2t_avsd.errors import UserError
-from t2t_avsd.files import write_atomically
+from t2t_avsd.files import read_bytes, write_atomically
 
 PLACEHOLDER = "__UNDISCLOSED__"
 
@@ -27,32 +27,28 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half an emoji; 
 Json = dict[str, Any]
 
 
-def read_dialogues(path: Path, *, require_questions: bool = True) -> list[Dialogue]:
-    """A file's dialogues, in order. Where it has placeholders, only those turns are targets.
-
-    A system's output may leave out its questions: `require_questions=False` reads them as "".
-    """
-    return _Document(path).dialogues(require_questions)
-
-
-def write_answers(source: Path, answered: Sequence[Dialogue], destination: Path) -> None:
-    """Writes `source` again, with the answer and the evidence of each of `answered`'s targets."""
-    document = _Document(source)
-    for dialogue, (_, fields, turns_key) in zip(answered, document.entries(), strict=True):
-        for stored, turn in zip(fields[turns_key], dialogue.turns, strict=True):
-            if turn.is_target:
-                stored.pop("reason", None)
-                stored |= {
-                    key: value for key, value in _turn_json(turn).items() if key != "question"
-                }
-    write_atomically(destination, document.text())
+def read_dialogues(path: Path) -> list[Dialogue]:
+    """A file's dialogues, in order, to learn from: an empty answer is refused."""
+    dialogues = DialogueFile(path).dialogues()
+    for dialogue in dialogues:
+        for number, turn in enumerate(dialogue.turns, 1):
+            if not all(map(str.strip, turn.answers)):
+                raise UserError(
+                    f"{path}, video {dialogue.video_id}, turn {number}: the answer is empty. "
+                    f'Write "{PLACEHOLDER}" where there is none.'
+                )
+    return dialogues
 
 
 def write_dialogues(dialogues: Iterable[Dialogue], destination: Path) -> None:
-    """Writes dialogues in the challenge's layout. A turn with no answer gets the placeholder."""
+    write_atomically(destination, dialogues_text(dialogues))
+
+
+def dialogues_text(dialogues: Iterable[Dialogue]) -> str:
+    """Dialogues in the challenge's layout. A turn with no answer gets the placeholder."""
     entries = [_dialogue_json(dialogue) for dialogue in dialogues]
     document = {"type": "scene_aware_dialog", "version": "0.1", "dialogs": entries}
-    write_atomically(destination, json.dumps(document, indent=2) + "\n")
+    return json.dumps(document, indent=2) + "\n"
 
 
 def check_video_id(video_id: str, where: str) -> None:
@@ -61,18 +57,19 @@ def check_video_id(video_id: str, where: str) -> None:
         raise UserError(f"{where}: the video id {video_id!r} must be a plain name, not a path.")
 
 
-class _Document:
+class DialogueFile:
     """A file's JSON values as they are stored, so that they can be changed and written back."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
+        """`data` is the file's content, if it has been read already."""
         self._path = path
-        self._values = _parse(path)
+        self._values = _parse(path, read_bytes(path) if data is None else data)
         first = self._values[0] if self._values else None
         self._is_lines = len(self._values) > 1 or (
             isinstance(first, dict) and not {"image_id", "dialog"}.isdisjoint(first)
         )
 
-    def entries(self) -> Iterator[tuple[str, Json, str]]:
+    def _entries(self) -> Iterator[tuple[str, Json, str]]:
         """Each dialogue's video id, its fields, and the key that holds its turns."""
         match self._values:
             case lines if self._is_lines:
@@ -94,7 +91,11 @@ class _Document:
             )
 
     def dialogues(self, require_questions: bool = True) -> list[Dialogue]:
-        dialogues = [self._dialogue(*entry, require_questions) for entry in self.entries()]
+        """In order. Where the file has placeholders, only those turns are targets.
+
+        A system's output may leave out its questions: `require_questions=False` reads them as "".
+        """
+        dialogues = [self._dialogue(*entry, require_questions) for entry in self._entries()]
         if not dialogues:
             raise UserError(f"{self._path} holds no dialogues. {_LAYOUTS}")
         if all(turn.answers for dialogue in dialogues for turn in dialogue.turns):
@@ -104,7 +105,13 @@ class _Document:
             for d in dialogues
         ]
 
-    def text(self) -> str:
+    def text_with(self, answered: Sequence[Dialogue]) -> str:
+        """The file again, with the answer and the evidence of each of `answered`'s targets."""
+        for dialogue, (_, fields, turns_key) in zip(answered, self._entries(), strict=True):
+            for stored, turn in zip(fields[turns_key], dialogue.turns, strict=True):
+                if turn.is_target:
+                    stored.pop("reason", None)
+                    stored |= {k: value for k, value in _turn_json(turn).items() if k != "question"}
         indent = None if self._is_lines else 2
         return "".join(json.dumps(value, indent=indent) + "\n" for value in self._values)
 
@@ -180,7 +187,7 @@ def _shown(value: Any) -> str:
     return text if len(text) <= 80 else f"{text[:80]}..."
 
 
-def _parse(path: Path) -> list[Any]:
+def _parse(path: Path, data: bytes) -> list[Any]:
     """Every JSON value in the file: one for JSON, one a dialogue for JSON Lines."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
@@ -193,14 +200,11 @@ def _parse(path: Path) -> list[Any]:
     decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
     values = []
     try:
-        data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
         position = 0
         while found := _VALUE_START.search(text, position):
             value, position = decoder.raw_decode(text, found.start())
             values.append(value)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from t2t_avsd.errors import UserError
 
 DESCRIPTION_FILE = "stream.json"
 DESCRIPTION_FORMAT = 1
+SILENT_VIDEOS_LACK = ("vggish",)
 
 # The DSTC7 baseline keeps the streams' folders one level down.
 _PARENTS = ("", "charades_features")
 # The DSTC10 baseline keeps both I3D streams in one folder, and tells them apart by suffix.
 _SHARED_FOLDERS = {"i3d_rgb": ("video_feats", "_rgb"), "i3d_flow": ("video_feats", "_flow")}
 _TEST_TWIN = "_testset"
-_SILENT_VIDEOS_LACK = ("vggish",)
 _MANY_VIDEOS = 100
 _WIDTH_VOTES = 9
 
@@ -135,7 +136,7 @@ class FeatureFolder:
 
     def __init__(self, root: Path, optional: Iterable[str] = ()) -> None:
         self.root = root
-        self.optional = {*_SILENT_VIDEOS_LACK, *optional}
+        self.optional = {*SILENT_VIDEOS_LACK, *optional}
         self._places_of: dict[str, list[_Place]] = {}
 
     def load(self, stream: Stream, video_id: str, copy: Copy = np.array) -> Frames:
@@ -190,8 +191,16 @@ class FeatureFolder:
 
     def path(self, name: str, video_id: str) -> Path | None:
         check_video_id(video_id, str(self.root))
-        paths = (place.folder / f"{video_id}{place.suffix}.npy" for place in self._places(name))
+        # "é" is one character or two, and macOS names files with two.
+        spellings = dict.fromkeys(
+            [video_id, *(normalize(form, video_id) for form in ("NFC", "NFD"))]
+        )
+        paths = (p.folder / f"{s}{p.suffix}.npy" for s in spellings for p in self._places(name))
         return next(filter(os.path.lexists, paths), None)
+
+    def has_frames(self, stream: Stream, video_id: str) -> bool:
+        path = self.path(stream.name, video_id)
+        return bool(path and len(_mapped(path, stream.width, may_be_empty=True)))
 
     def stream_names(self) -> list[str]:
         """Every stream that has feature files here: I3D first, optional ones last."""

@@ -1,7 +1,7 @@
 """Answers a dataset's split or a dialogue file, and writes the answers."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,44 +11,78 @@ from tqdm import tqdm
 
 from t2t_avsd.data.batching import batch_spec, collate, group, is_decoded, is_trained
 from t2t_avsd.data.dataset import Dataset
-from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Stream
-from t2t_avsd.data.dialogue_files import read_dialogues, write_answers, write_dialogues
-from t2t_avsd.data.feature_files import FeatureFolder
+from t2t_avsd.data.dialogue import Dialogue, Example, Frames
+from t2t_avsd.data.dialogue_files import DialogueFile, dialogues_text
+from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
-from t2t_avsd.errors import UserError
-from t2t_avsd.files import write_atomically
+from t2t_avsd.decoding.destination import Answered, Destination, Origin
+from t2t_avsd.decoding.inputs import check_inputs
+from t2t_avsd.errors import UserError, unknown_name
 from t2t_avsd.modeling.model import Model
 
 _SCORED_DIALOGUES = 8  # In a batch.
+_UNKNOWN_ORIGIN = Origin()
 
 
-def decode_split(answerer: Answerer, dataset: Dataset, split: str, destination: Path) -> int:
-    """Returns the number of answers written."""
-    answerer.model.check(dataset.dialogues(split))
-    examples = dataset.read(split, [stream.name for stream in answerer.model.streams])
-    answered = _answer(answerer, examples, dataset.splits[split].turns, destination)
-    write_dialogues((_with_answers(*pair) for pair in answered), destination)
+def decode_split(
+    answerer: Answerer,
+    dataset: Dataset,
+    split: str,
+    path: Path,
+    origin: Origin = _UNKNOWN_ORIGIN,
+    *,
+    references: Path | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Returns the number of answers written. `references` is where to write the true ones."""
+    model, dialogues = answerer.model, dataset.dialogues(split)
+    destination = Destination(
+        path, answerer.hparams, origin, [dataset.folder], overwrite, dataset, references
+    )
+    model.check(dialogues)
+    # A dataset's streams were checked when it was built, but its captions were not.
+    if model.reads_caption and (
+        "train" not in dataset.splits or any(d.caption for d in dataset.dialogues("train"))
+    ):
+        _print_notes(check_inputs([], model.reads_caption, dialogues))
+    destination.write_references(dialogues)
+    examples = dataset.read(split, [stream.name for stream in model.streams])
+    answered = _answer(answerer, examples, dataset.splits[split].turns)
+    destination.write(dialogues_text(dialogue for dialogue, _ in answered), answered)
     return dataset.splits[split].turns
 
 
-def decode_file(answerer: Answerer, source: Path, features_dir: Path, destination: Path) -> int:
+def decode_file(
+    answerer: Answerer,
+    source: Path,
+    features_dir: Path,
+    path: Path,
+    origin: Origin = _UNKNOWN_ORIGIN,
+    *,
+    optional_streams: Collection[str] = (),
+    overwrite: bool = False,
+) -> int:
     """Fills in the file's placeholders or, if it has none, answers every turn anew."""
-    if destination.exists() and source.exists() and destination.samefile(source):
-        raise UserError(f"The answers would overwrite {source}. Give another --decode_to_file.")
-    dialogues = read_dialogues(source)
+    file = DialogueFile(source)
+    dialogues = file.dialogues()
     answerer.model.check(dialogues)
+    examples, feature_files = _with_features(
+        answerer.model, dialogues, features_dir, optional_streams
+    )
+    destination = Destination(path, answerer.hparams, origin, [source, *feature_files], overwrite)
     turns = sum(is_decoded(turn) for dialogue in dialogues for turn in dialogue.turns)
-    examples = _with_features(dialogues, features_dir, answerer.model.streams)
-    answered = _answer(answerer, examples, turns, destination)
-    write_answers(source, [_with_answers(*pair) for pair in answered], destination)
+    answered = _answer(answerer, examples, turns)
+    destination.write(file.text_with([dialogue for dialogue, _ in answered]), answered)
     return turns
 
 
-def score_file(model: Model, source: Path, features_dir: Path) -> Iterator[dict[str, object]]:
+def score_file(
+    model: Model, source: Path, features_dir: Path, optional_streams: Collection[str] = ()
+) -> Iterator[dict[str, object]]:
     """The negative log-likelihood of each answer that a dialogue file gives."""
     dialogues = [
         replace(d, turns=tuple(replace(turn, is_target=True) for turn in d.turns))
-        for d in read_dialogues(source)
+        for d in DialogueFile(source).dialogues()
         if any(turn.answers for turn in d.turns)
     ]
     if not dialogues:
@@ -57,7 +91,7 @@ def score_file(model: Model, source: Path, features_dir: Path) -> Iterator[dict[
     losses = tf.function(
         lambda batch: model.answer_losses(batch, None), [batch_spec(model.streams)], autograph=False
     )
-    examples = _with_features(dialogues, features_dir, model.streams)
+    examples, _ = _with_features(model, dialogues, features_dir, optional_streams)
     for batch in group(examples, lambda _: 1, _SCORED_DIALOGUES):
         results = (part.numpy().tolist() for part in losses(collate(batch, is_trained)))
         places = (
@@ -70,20 +104,30 @@ def score_file(model: Model, source: Path, features_dir: Path) -> Iterator[dict[
             yield {**place, "loss": loss, "tokens": tokens}
 
 
-def beams_path(destination: Path) -> Path:
-    return destination.with_suffix(".beams.jsonl")
-
-
 def _with_features(
-    dialogues: Sequence[Dialogue], features_dir: Path, streams: Sequence[Stream]
-) -> Iterator[Example]:
-    """Checks that every file is there before it loads the first."""
-    folder = FeatureFolder(features_dir, optional=[stream.name for stream in streams[1:]])
-    folder.require(streams, (dialogue.video_id for dialogue in dialogues))
-    return (
+    model: Model, dialogues: Sequence[Dialogue], features_dir: Path, optional: Collection[str]
+) -> tuple[Iterator[Example], list[Path]]:
+    """The examples, and the files behind them, which are all checked before the first is loaded."""
+    streams, videos = model.streams, [dialogue.video_id for dialogue in dialogues]
+    names = [stream.name for stream in streams]
+    for name in set(optional) - set(names[1:]):
+        raise unknown_name("optional stream", name, names[1:])
+    folder = FeatureFolder(features_dir, optional=names[1:])
+    folder.require(streams, videos)
+    all_may_lack = {*SILENT_VIDEOS_LACK, *optional}
+    _print_notes(
+        check_inputs(streams, model.reads_caption, dialogues, folder.has_frames, all_may_lack)
+    )
+    examples = (
         Example(d, {s.name: folder.load(s, d.video_id, _pooled) for s in streams})
         for d in dialogues
     )
+    return examples, [path for n in names for video in videos if (path := folder.path(n, video))]
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
 
 
 def _pooled(frames: Frames) -> Frames:
@@ -92,27 +136,14 @@ def _pooled(frames: Frames) -> Frames:
         return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)))
 
 
-def _answer(
-    answerer: Answerer, examples: Iterable[Example], turns: int, destination: Path
-) -> list[tuple[Dialogue, list[list[Beam]]]]:
+def _answer(answerer: Answerer, examples: Iterable[Example], turns: int) -> Answered:
+    """Each dialogue with its best answers in place, and its beams."""
     answered = []
     with tqdm(desc="Decoding", total=turns, unit=" turns", leave=False, disable=None) as bar:
         for dialogue, answers in answerer.answer_all(examples):
-            answered.append((dialogue, answers))
+            answered.append((_with_answers(dialogue, answers), answers))
             bar.update(len(answers))
-    if answerer.hparams.return_beams:
-        write_atomically(beams_path(destination), "".join(_beam_lines(answered)))
     return answered
-
-
-def _beam_lines(answered: Iterable[tuple[Dialogue, list[list[Beam]]]]) -> Iterator[str]:
-    for dialogue, answers in answered:
-        numbers = (n for n, turn in enumerate(dialogue.turns, 1) if is_decoded(turn))
-        for number, beams in zip(numbers, answers, strict=True):
-            listed = [{"answer": beam.text, "score": beam.score} for beam in beams]
-            yield (
-                json.dumps({"image_id": dialogue.video_id, "turn": number, "beams": listed}) + "\n"
-            )
 
 
 def _with_answers(dialogue: Dialogue, answers: list[list[Beam]]) -> Dialogue:

@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from t2t_avsd.data.dialogue import Turn
-from t2t_avsd.data.dialogue_files import PLACEHOLDER, read_dialogues
+from t2t_avsd.data.dialogue_files import PLACEHOLDER, DialogueFile
 from t2t_avsd.errors import UserError
 from t2t_avsd.scoring.coco import read_coco
 from t2t_avsd.scoring.iou import MAX_SECONDS
@@ -123,7 +123,7 @@ class References:
 
 
 def _read(path: Path) -> list[tuple[str, Turns]]:
-    dialogues = read_dialogues(path, require_questions=False)
+    dialogues = DialogueFile(path).dialogues(require_questions=False)
     return [(dialogue.video_id, dict(enumerate(dialogue.turns, 1))) for dialogue in dialogues]
 
 

@@ -1,4 +1,5 @@
 import importlib.metadata
+import json
 import os
 
 import pytest
@@ -30,3 +31,18 @@ def test_a_flag_that_would_be_ignored_is_refused(command, toy_run, tmp_path):
 def test_registry_help_lists_a_users_plugins_too(command, plugins):
     listed = command("trainer", "--registry_help", f"--t2t_usr_dir={plugins}").stdout.split()
     assert {"toy", "question_guided", "question_guided_base", "motion", "bigram"} < set(listed)
+
+
+def test_the_decoder_records_its_settings_and_spares_the_run(
+    command, train_bigram, plugins, tmp_path
+):
+    train_bigram()
+    flags = "--output_dir=~/run", f"--t2t_usr_dir={plugins}"
+    settings = "--decode_hparams=beam_size=2", "--decode_hparams=max_length=3"
+    home = os.environ | {"HOME": str(tmp_path)}
+    command("decoder", *flags, *settings, "--decode_to_file=~/out.json", env=home)
+    record = json.loads((tmp_path / "out.json.record").read_text())
+    assert record["step"] == 12
+    assert {"beam_size": 2, "max_length": 3}.items() < record["decode_hparams"].items()
+    onto_run = "--decode_to_file=~/run/hparams.json", "--overwrite"
+    assert "one of its inputs" in command("decoder", *flags, *onto_run, env=home, status=1).stderr

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from t2t_avsd.data.dialogue import Dialogue, Turn
-from t2t_avsd.data.dialogue_files import read_dialogues, write_answers, write_dialogues
+from t2t_avsd.data.dialogue_files import DialogueFile, read_dialogues, write_dialogues
 from t2t_avsd.data.limits import MAX_TURNS, MAX_WORDS
 from t2t_avsd.errors import UserError
 
@@ -21,7 +21,7 @@ ENTRIES = [
     {
         "image_id": "50E06",
         "dialog": [
-            {"question": "a dog ?", "answer": "", "extra": 1},
+            {"question": "a dog ?", "answer": "no", "extra": 1},
             {"question": "when ?", "answer": ["now", "soon"], "reason": [{"timestamp": [1, 2.1]}]},
         ],
     },
@@ -29,7 +29,7 @@ ENTRIES = [
 DIALOGUES = [
     Dialogue("00607", (Turn("Who's there?", ("A man\u2028alone",)),), "Un café.", "He drinks."),
     Dialogue(
-        "50E06", (Turn("a dog ?", ("",)), Turn("when ?", ("now", "soon"), evidence=((1, 2.1),)))
+        "50E06", (Turn("a dog ?", ("no",)), Turn("when ?", ("now", "soon"), evidence=((1, 2.1),)))
     ),
 ]
 
@@ -91,13 +91,13 @@ def test_a_submission_changes_nothing_but_the_placeholders(saved, entries, layou
     source = saved(layout(entries))
     first, second = read_dialogues(source)
     turns = (replace(turn, answers=('é "\n',)) for turn in second.turns)
-    write_answers(source, [first, replace(second, turns=tuple(turns))], source)
+    text = DialogueFile(source).text_with([first, replace(second, turns=tuple(turns))])
     entries[1]["dialog"][1]["answer"] = 'é "\n'
 
     def parsed(text):
         return list(map(json.loads, text.strip().split("\n") if layout is lines else [text]))
 
-    assert parsed(source.read_text()) == parsed(layout(entries))
+    assert parsed(text) == parsed(layout(entries))
 
 
 def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
@@ -158,7 +158,7 @@ def test_a_bad_dialogue_is_named(saved, entries, change, message):
 def test_input_at_the_limits_is_read_whole(saved):
     questions = ["word " * MAX_WORDS] * 7 + ["a"] * (MAX_TURNS - 8) + ["a " * 408]
     turns = [{"question": question, "answer": ""} for question in questions]
-    [dialogue] = read_dialogues(saved(lines([{"image_id": "A", "dialog": turns}])))
+    [dialogue] = DialogueFile(saved(lines([{"image_id": "A", "dialog": turns}]))).dialogues()
     assert [turn.question for turn in dialogue.turns] == questions
     turns[-1]["answer"] = "more"
     with pytest.raises(UserError, match="video A: 4001 words in all"):
@@ -212,3 +212,10 @@ def test_every_public_file_is_read(real_data, name, dialogues, turns, targets):
     read = read_dialogues(real_data / "avsd" / f"{name}.json")
     flags = [turn.is_target for dialogue in read for turn in dialogue.turns]
     assert (len(read), len(flags), sum(flags)) == (dialogues, turns, targets)
+
+
+@pytest.mark.parametrize("answer", ["", " ", ["yes", ""]])
+def test_an_empty_answer_is_not_learnt_from(saved, entries, answer):
+    entries[1]["dialog"][1]["answer"] = answer
+    with pytest.raises(UserError, match=f"{entries[1]['image_id']}, turn 2: the answer is empty"):
+        read_dialogues(saved(json.dumps(entries)))

@@ -131,3 +131,9 @@ def test_an_unreadable_description_is_refused(tmp_path, text, message):
     (tmp_path / "stream.json").write_text(text)
     with pytest.raises(UserError, match=message):
         read_stream_description(tmp_path)
+
+
+@pytest.mark.parametrize(("named", "asked"), [("caf\xe9", "cafe\u0301"), ("cafe\u0301", "caf\xe9")])
+def test_both_spellings_of_an_accent_name_one_file(tmp_path, save, named, asked):
+    save(f"i3d_rgb/{named}.npy")
+    assert FeatureFolder(tmp_path).load(RGB, asked).shape == (3, 4)

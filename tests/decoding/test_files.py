@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from t2t_avsd.data.feature_files import write_stream_description
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.files import decode_file, decode_split, score_file
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.decoding.record import answered_turns
 from t2t_avsd.errors import UserError
 from tests.paper_equations import PaperModel
 from tests.samples import WORDS, small_model
@@ -98,3 +101,78 @@ def test_every_real_dialogue_file_decodes(answerer, real_data, out, tmp_path):
             for asked, answered in zip(old.turns, new.turns, strict=True):
                 assert answered.question == asked.question
                 assert answered.answer in (WORDS[2:] if asked.is_target else asked.answers)
+
+
+def test_no_output_replaces_a_file_of_the_users(answerer, small_data, out, tmp_path):
+    dataset, true = Dataset.open("custom", small_data), tmp_path / "true.json"
+    for path in (out, true, tmp_path / "answers.beams.jsonl", tmp_path / "answers.json.record"):
+        path.write_text("typed")
+        with pytest.raises(UserError, match=f"{path.name} was not written by"):
+            decode_split(answerer, dataset, "test", out, references=true)
+        assert [file.read_text() for file in tmp_path.iterdir()] == ["typed"]
+        path.unlink()
+    out.write_text("typed")
+    for overwrite in (True, False):
+        decode_split(answerer, dataset, "test", out, references=true, overwrite=overwrite)
+    with pytest.raises(UserError, match="was not written by"):
+        decode_split(answerer, dataset, "test", true)
+    with pytest.raises(UserError, match="both write"):
+        decode_split(answerer, dataset, "test", out, references=out)
+
+
+def test_overwrite_spares_a_datasets_sources(answerer, small_files, small_data, out, tmp_path):
+    dataset = Dataset.open("custom", small_data)
+    source = Path(shutil.copy(small_files / "train_set.json", tmp_path))
+    for path, references in [(source, None), (out, source)]:
+        with pytest.raises(UserError, match="one of its inputs"):
+            decode_split(answerer, dataset, "test", path, references=references, overwrite=True)
+    for _ in range(2):  # A copy under the source's name is still the decoder's own.
+        decode_split(answerer, dataset, "test", out, references=tmp_path / "test_set.json")
+
+
+def test_a_destination_is_checked_before_decoding(answerer, small_files, tmp_path, monkeypatch):
+    monkeypatch.setattr(answerer, "answer_all", None)
+    with pytest.raises(UserError, match="it is a folder"):
+        decode_file(answerer, small_files / "test_set.json", small_files, tmp_path)
+
+
+def test_a_piped_file_is_answered_and_its_turns_recorded(answerer, small_files, out):
+    turns = [{"question": "a", "answer": text} for text in ("b", "__UNDISCLOSED__", "c")]
+    reader, writer = os.pipe()
+    with os.fdopen(writer, "w") as pipe:
+        json.dump({"image_id": "test0", "dialog": turns}, pipe)
+    assert decode_file(answerer, Path(f"/dev/fd/{reader}"), small_files, out) == 1
+    os.close(reader)
+    assert answered_turns(out, read_dialogues(out)) == [{2}]
+
+
+def test_an_input_that_the_model_was_trained_with_is_needed(
+    small_files, out, tmp_path, monkeypatch, capsys
+):
+    model = small_model(
+        "use_caption=true", None, "hierarchical_attention_base", "hierarchical_attention"
+    )
+    answerer, second = Answerer(model, DecodeHParams()), model.streams[1].name
+    monkeypatch.setattr(answerer, "answer_all", lambda examples: 1 / 0)
+    files = shutil.copytree(small_files, tmp_path / "files")
+    source = files / "test_set.json"
+    document = json.loads(source.read_text())
+
+    def decode(**options):
+        source.write_text(json.dumps(document))
+        with pytest.raises(ZeroDivisionError):  # Every check has passed.
+            decode_file(answerer, source, files, out, **options)
+        return capsys.readouterr().err
+
+    assert decode() == ""
+    del document["dialogs"][0]["caption"]
+    np.save(files / second / "test0.npy", np.zeros(0))
+    notes = decode()
+    assert "1 of 2 videos lack captions" in notes and f"1 of 2 videos lack {second}" in notes
+    (files / second / "test1.npy").unlink()
+    with pytest.raises(UserError, match=f"trained with {second} features"):
+        decode()
+    assert f"2 of 2 videos lack {second}" in decode(optional_streams=[second])
+    del document["dialogs"][1]["caption"]
+    with pytest.raises(UserError, match="trained with captions"):
+        decode(optional_streams=[second])
