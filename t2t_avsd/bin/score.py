@@ -10,8 +10,9 @@ from pathlib import Path
 
 from absl import flags
 
-from t2t_avsd.bin.command import Command, as_path, required
+from t2t_avsd.bin.command import Command, as_path, refuse, required
 from t2t_avsd.errors import UserError
+from t2t_avsd.outputs import claim
 
 _PROTOCOLS = "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8 or dstc10"
 
@@ -29,6 +30,7 @@ METRICS = command.merged(
 )
 JSON = command.boolean("json", False, "Print one JSON object, on coco-caption's scale (0.305).")
 PER_ANSWER_FILE = command.path("per_answer_file", "Write each answer's scores here.")
+OVERWRITE = command.overwrite()
 TOKENIZE = flags.DEFINE_boolean(
     "tokenize",
     None,
@@ -40,6 +42,7 @@ SEED = command.integer("random_seed", 0, "The bootstrap's seed.")
 
 
 def main() -> None:
+    from t2t_avsd.decoding.record import record_path
     from t2t_avsd.scoring import bootstrap, report
     from t2t_avsd.scoring.evaluation import score_files
 
@@ -49,15 +52,18 @@ def main() -> None:
     if not PROTOCOL.value:
         raise UserError(f"--protocol is required: {_PROTOCOLS}.")
     bootstrap.check_samples(SAMPLES.value)
-    destination = PER_ANSWER_FILE.value
-    if destination and destination.resolve() in map(Path.resolve, [*hypotheses, references]):
-        raise UserError(f"--per_answer_file would overwrite {destination}, which is being scored.")
+    destination = None
+    if path := PER_ANSWER_FILE.value:
+        inputs = [references, *hypotheses, *map(record_path, hypotheses)]
+        destination = claim(path, "t2t-avsd-score", inputs=inputs, overwrite=OVERWRITE.value)
+    else:
+        refuse([OVERWRITE], "without --per_answer_file")
     metrics = (METRICS.value or "").lower().replace("-", "_").replace(",", " ").split()
 
     evaluation = score_files(hypotheses, references, PROTOCOL.value, metrics, TOKENIZE.value)
     comparison = evaluation.compare(SAMPLES.value, SEED.value) if hypotheses[1:] else None
     if destination:
-        report.write_answer_scores(evaluation, destination)
+        destination.write(report.as_answer_lines(evaluation))
     if JSON.value:
         print(json.dumps(report.as_json(evaluation, comparison), indent=2))
     else:

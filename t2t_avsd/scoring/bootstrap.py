@@ -11,6 +11,8 @@ from t2t_avsd.scoring.measure import Measure, Table
 CONFIDENCE = 0.95
 SAMPLES = 1000
 MAX_SAMPLES = 100_000
+# Half of a table's last digit. BLEU's smoothing makes scores of zero differ reliably, by less.
+LEAST_DIFFERENCE = 5e-5
 
 Interval = tuple[float, float]
 
@@ -27,7 +29,7 @@ class Estimate:
     @property
     def is_significant(self) -> bool:
         low, high = self.difference_interval
-        return low > 0 or high < 0
+        return (low > 0 or high < 0) and abs(self.difference) >= LEAST_DIFFERENCE
 
 
 def check_samples(samples: int) -> None:

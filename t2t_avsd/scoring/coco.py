@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from t2t_avsd.data.limits import MAX_WORDS
 from t2t_avsd.errors import UserError
@@ -15,11 +16,11 @@ _NAME = re.compile(r"(.+)_([0-9]{1,9})")
 Captions = dict[str, dict[int, list[str]]]  # By video, then by turn, from 1.
 
 
-def read_coco(path: Path) -> Captions | None:
+def read_coco(path: Path, data: bytes) -> Captions | None:
     """A file's references, or None if it is not in this format."""
     try:
-        document = json.loads(path.read_bytes())
-    except (OSError, RecursionError, ValueError):
+        document = json.loads(data)
+    except (RecursionError, ValueError):
         return None  # The dialogue reader says what is wrong, unless this is JSON Lines.
     if not isinstance(document, dict) or {"images", "annotations"}.isdisjoint(document):
         return None
@@ -31,7 +32,7 @@ def read_coco(path: Path) -> Captions | None:
     for image_id, name in _rows(path, document, "images", "id", "name"):
         if not (parts := _NAME.fullmatch(name.strip())):
             raise UserError(f"{path}: the name {name!r} must be VIDEO_TURN, as in 'VC5RZ_0'.")
-        video_id, turn = parts[1], int(parts[2]) + 1
+        video_id, turn = normalize("NFC", parts[1]), int(parts[2]) + 1
         where = f"{path}, video {video_id}, turn {turn}"
         if turn in videos[video_id]:
             raise UserError(f'{where}: "images" lists {name!r} twice.')

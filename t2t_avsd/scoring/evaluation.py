@@ -26,6 +26,10 @@ class System:
     measures: list[Measure]
     scores: dict[str, float]  # On coco-caption's scale.
 
+    @property
+    def empty_answers(self) -> int:
+        return sum(not answer.strip() for answer in self.answers)
+
     def answer_scores(self) -> dict[str, Table]:
         """Each key's scores [answers]. An IoU is NaN where the references give no evidence."""
         return {
@@ -38,6 +42,7 @@ class System:
 @dataclass(frozen=True)
 class Evaluation:
     protocol: Protocol
+    reference_file: Path
     targets: list[Target]
     systems: list[System]
     tokenized: bool  # Whether both sides were first split as the corpus is.
@@ -92,16 +97,34 @@ def score_files(
 
     # The challenges filtered what they wished to when they made their COCO files.
     as_stored = truth.is_coco and rules.last_turn_only
-    measured = measure_systems(
-        [[prepared(turn)[0] for turn in turns] for turns in systems],
-        [prepared(turn, filtered=not as_stored) for turn in expected],
-        [name for name in metrics if name != "iou"],
-        ptb_tokenize if rules.uses_ptb else split_at_whitespace,
-    )
+
+    def measured_by(names: list[str]) -> list[tuple[list[Measure], dict[str, float]]]:
+        measured = measure_systems(
+            [[prepared(turn)[0] for turn in turns] for turns in systems],
+            [prepared(turn, filtered=not as_stored) for turn in expected],
+            [name for name in names if name != "iou"],
+            ptb_tokenize if rules.uses_ptb else split_at_whitespace,
+        )
+        return [(measures, _corpus_scores(measures)) for measures in measured]
 
     notes = ["The references are typed text, so both sides were tokenised first."] * is_typed
+    notes += truth.notes
+    try:
+        measured = measured_by(list(metrics))
+    except OSError as error:  # Java's. If it was the tokeniser that died, it dies again.
+        others = [name for name in metrics if name != "meteor"]
+        if "meteor" not in metrics or not others:
+            raise
+        measured = measured_by(others)
+        notes.append(f"METEOR is absent, because Java failed. It may need 2 GB of memory. {error}")
+    if "cider" in metrics and len(expected) == 1:
+        notes.append(
+            "CIDEr is 0 for any single answer, since it weighs words by how few answers' "
+            "references have them."
+        )
+
     scored = []
-    for path, turns, measures in zip(hypotheses, systems, measured, strict=True):
+    for path, turns, (measures, scores) in zip(hypotheses, systems, measured, strict=True):
         if not (tokenized or rules.uses_ptb) and (share := _share_typed(turns)) > 0.1:
             notes.append(
                 f"{share:.0%} of the answers in {path} have capitals or attached punctuation, "
@@ -109,15 +132,22 @@ def score_files(
             )
         if "iou" in metrics:
             predicted, true = ([turn.evidence for turn in own] for own in (turns, expected))
-            measures += iou_measures(predicted, true)
+            overlaps = iou_measures(predicted, true)
+            measures += overlaps
+            scores |= _corpus_scores(overlaps)
             if predicted == true:
                 notes.append(
                     f"The evidence times in {path} are copies of the references', as in DSTC10's "
                     "released test file. Its IoU scores say nothing about the system."
                 )
-        scores = {key: score for m in measures for key, score in m.of_corpus().items()}
         scored.append(System(path, [turn.answers[0] for turn in turns], measures, scores))
-    return Evaluation(rules, truth.targets, scored, tokenized, notes)
+        if empty := scored[-1].empty_answers:
+            notes.append(f"Empty answers in {path}: {empty:,} of {len(turns):,}.")
+    return Evaluation(rules, references, truth.targets, scored, tokenized, notes)
+
+
+def _corpus_scores(measures: Sequence[Measure]) -> dict[str, float]:
+    return {key: score for measure in measures for key, score in measure.of_corpus().items()}
 
 
 def _chosen_metrics(protocol: Protocol, metrics: Collection[str] | None) -> Collection[str]:

@@ -18,6 +18,7 @@ _OPTIONS = (
     "-Duser.language=en",  # Lower-casing follows the locale,
     "-Duser.country=US",  # and so does reading a number.
     "-Xlog:disable",  # Java's own warnings would go among the replies.
+    "-XX:+DisplayVMOutputToStderr",  # So would its reason for not starting.
     "-XX:-UsePerfData",  # A killed process would leave this file behind.
 )
 

@@ -4,10 +4,8 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from t2t_avsd.files import write_atomically
 from t2t_avsd.scoring.bootstrap import CONFIDENCE, Estimate, Interval
 from t2t_avsd.scoring.evaluation import Evaluation
 
@@ -20,7 +18,8 @@ def as_table(evaluation: Evaluation, comparison: Comparison | None = None) -> st
     answers, references = len(evaluation.targets), evaluation.references_per_answer
     heading = [
         f"Protocol {evaluation.protocol.name}: {answers:,} answer{'s' * (answers != 1)}, "
-        f"{references:.3g} reference{'s' * (references != 1)} per answer"
+        f"{references:.3g} reference{'s' * (references != 1)} per answer",
+        f"References: {evaluation.reference_file}",
     ]
     columns = [["", *(key.replace("Bleu", "BLEU").replace("_", "-") for key in systems[0].scores)]]
     footing = []
@@ -48,9 +47,11 @@ def as_json(evaluation: Evaluation, comparison: Comparison | None = None) -> dic
     """One system's scores stand at the top. Several systems' are listed under "systems"."""
     result: dict[str, Any] = {
         "protocol": evaluation.protocol.name,
+        "reference_file": str(evaluation.reference_file),
         "answers": len(evaluation.targets),
         "references_per_answer": evaluation.references_per_answer,
         "tokenized": evaluation.tokenized,
+        "notes": evaluation.notes,
     }
     if len(evaluation.systems) == 1:
         return result | evaluation.systems[0].scores
@@ -60,8 +61,8 @@ def as_json(evaluation: Evaluation, comparison: Comparison | None = None) -> dic
     return result
 
 
-def write_answer_scores(evaluation: Evaluation, destination: Path) -> None:
-    """Writes JSON Lines: one line for each answer of each system."""
+def as_answer_lines(evaluation: Evaluation) -> str:
+    """JSON Lines: one line for each answer of each system."""
     lines = []
     for system in evaluation.systems:
         scores = {key: values.tolist() for key, values in system.answer_scores().items()}
@@ -69,6 +70,7 @@ def write_answer_scores(evaluation: Evaluation, destination: Path) -> None:
             record = {
                 "hypotheses": str(system.path),
                 "protocol": evaluation.protocol.name,
+                "reference_file": str(evaluation.reference_file),
                 "image_id": target.video_id,
                 "turn": target.number,
                 "answer": system.answers[i],
@@ -76,7 +78,7 @@ def write_answer_scores(evaluation: Evaluation, destination: Path) -> None:
                 **{key: None if math.isnan(own[i]) else own[i] for key, own in scores.items()},
             }
             lines.append(json.dumps(record) + "\n")
-    write_atomically(destination, "".join(lines))
+    return "".join(lines)
 
 
 def _interval(interval: Interval, style: str = ".2f") -> str:

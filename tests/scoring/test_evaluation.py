@@ -112,3 +112,28 @@ def test_bad_requests_are_refused(dialogue_file, protocol, metrics, message):
     file = dialogue_file(("A", "yes"))
     with pytest.raises(UserError, match=message):
         score_files([file], file, protocol, metrics)
+
+
+def test_scores_of_zero_never_differ_significantly(dialogue_file):
+    references, *systems = (
+        dialogue_file(*((f"V{i}", answer) for i in range(20)))
+        for answer in ("one two three four", "no no no no", "one no no no")
+    )
+    bleu_4 = score_files(systems, references, "nlgeval", ["bleu"]).compare(100)[1]["Bleu_4"]
+    assert f"{100 * bleu_4.score:.2f}" == "0.00" and not bleu_4.is_significant
+
+
+def test_a_lone_answers_cider_and_empty_answers_are_noted(dialogue_file):
+    files = [dialogue_file(("A", ""))], dialogue_file(("A", "yes"))
+    single, empty = score_files(*files, "nlgeval", ["cider"]).notes
+    assert "single answer" in single and empty.endswith("1 of 1.")
+
+
+def test_the_other_scores_outlive_java(dialogue_file, monkeypatch):
+    monkeypatch.setenv("_JAVA_OPTIONS", "-Xmx1k")
+    file = dialogue_file(("A", "yes"))
+    evaluation = score_files([file], file, "nlgeval", ["meteor", "rouge_l"])
+    assert evaluation.systems[0].scores == {"ROUGE_L": 1}
+    assert "METEOR is absent" in evaluation.notes[0] and "heap" in evaluation.notes[0]
+    with pytest.raises(ChildProcessError):
+        score_files([file], file, "nlgeval", ["meteor"])

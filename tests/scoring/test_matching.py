@@ -1,5 +1,10 @@
+import json
+from dataclasses import replace
+
 import pytest
 
+from t2t_avsd.data.dialogue_files import read_dialogues, write_dialogues
+from t2t_avsd.decoding.record import record_path, record_text
 from t2t_avsd.errors import UserError
 from t2t_avsd.scoring.matching import References
 from t2t_avsd.scoring.protocols import PROTOCOLS
@@ -86,6 +91,70 @@ def test_a_submissions_true_history_is_not_scored_as_its_own(dialogue_file):
     assert len(pairs(submission, references, "dstc7")) == 100
     assert len(pairs(references, references)) == 200
     assert len(pairs(*files(lambda i: f"stock answer {i % 5}"))) == 200
+
+
+@pytest.mark.parametrize(
+    ("count", "others"), [(5, None), (100, "true"), (100, "guessed"), (733, "guessed")]
+)
+def test_true_history_is_found_in_part_of_a_file(real_data, tmp_path, count, others):
+    def guessed(dialogue, first):
+        guesses = (replace(turn, answers=("no idea",)) for turn in dialogue.turns[first:])
+        return replace(dialogue, turns=(*dialogue.turns[:first], *guesses))
+
+    true = read_dialogues(real_data / "avsd/test_set.json")[:count]
+    left_in = 50 if count == 100 else 5
+    rest = [guessed(d, 0) if others == "guessed" else d for d in true[left_in:]]
+    write_dialogues([*(guessed(d, 9) for d in true[:left_in]), *rest], tmp_path / "answers.json")
+    write_dialogues(true, tmp_path / "true.json")
+    with pytest.raises(UserError, match=f"only the last turn of {left_in} dialogues"):
+        pairs(tmp_path / "answers.json", tmp_path / "true.json")
+
+
+def test_a_nearly_perfect_system_is_scored_with_a_note(dialogue_file):
+    true = [(f"V{i}", *(f"text {i}-{n}" for n in range(3))) for i in range(200)]
+    given = [(*d[: i % 5 + 1], "no", *d[i % 5 + 2 :])[:4] for i, d in enumerate(true)]
+    truth = References(dialogue_file(*true), PROTOCOLS["nlgeval"])
+    truth.answers_in(dialogue_file(*given))
+    assert "480 of the 600 answers" in truth.notes[0]
+
+
+def test_the_decoders_answers_are_held_to_their_record(dialogue_file):
+    references, answers = dialogue_file(A), dialogue_file(("A", "a1", "__UNDISCLOSED__"))
+    [asked] = read_dialogues(answers)
+    answered = replace(asked, turns=(asked.turns[0], replace(asked.turns[1], answers=("x",))))
+    write_dialogues([answered], answers)
+    record_path(answers).write_text(record_text([answered], {}))
+    with pytest.raises(UserError, match=r"did not answer.*\s+video A, turn 1"):
+        pairs(answers, references)
+    assert pairs(answers, references, "dstc7") == [("A", 2, "a2", "x")]
+    dialogue_file(("A", "another", "system")).replace(answers)
+    assert len(pairs(answers, references)) == 2
+
+
+def test_an_empty_reference_is_refused(dialogue_file, coco_file):
+    for references in (dialogue_file(("A", " ")), coco_file(A_0=["yes", ""])):
+        with pytest.raises(UserError, match="video A, turn 1: the answer is empty"):
+            pairs(dialogue_file(("A", "yes")), references)
+
+
+def test_both_spellings_of_an_id_match(dialogue_file, coco_file):
+    for references in (dialogue_file(("e\u0301", "yes")), coco_file(**{"e\u0301_0": ["yes"]})):
+        assert pairs(dialogue_file(("\xe9", "no")), references) == [("\xe9", 1, "yes", "no")]
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "other"),
+    [
+        ("eval/test_set4DSTC7-AVSD_multiref.json", "dstc7", "dstc8"),
+        ("avsd/lbl_test_set4DSTC7-AVSD.json", "dstc7", "dstc10"),
+        ("eval/test_set4DSTC8-AVSD_multiref.json", "dstc8", "dstc7"),
+        ("avsd/test_set4DSTC10-AVSD_multiref+reason.json", "dstc10", "dstc8"),
+    ],
+)
+def test_official_references_refuse_another_challenge(real_data, write_json, name, own, other):
+    saved_anew = write_json(json.loads((real_data / name).read_text()))
+    with pytest.raises(UserError, match=f"Use --protocol={own}"):
+        References(saved_anew, PROTOCOLS[other])
 
 
 IMAGE, CAPTION = {"name": "A_0", "id": 1}, {"image_id": 1, "caption": "yes"}
