@@ -45,6 +45,8 @@ LEAVE_OUT = flags.DEFINE_multi_string("leave_out", [], "A row's folder name.", c
 MODEL = command.string("model", None, "For a search, in place of its own.")
 HPARAMS_SET = command.string("hparams_set", None, "For a search, in place of its own.")
 HPARAMS_RANGE = command.string("hparams_range", None, "For a search, in place of its own.")
+OVERWRITE = command.overwrite()
+KEEP_RUNS = command.boolean("keep_runs", False, "Keep runs whose model's code has changed since.")
 
 
 def main() -> None:
@@ -63,6 +65,8 @@ def main() -> None:
         MODEL.value,
         HPARAMS_SET.value,
         HPARAMS_RANGE.value,
+        OVERWRITE.value,
+        KEEP_RUNS.value,
     )
     if os.environ.get("TF_CONFIG"):
         raise UserError("Each process trains runs of its own here: unset TF_CONFIG.")

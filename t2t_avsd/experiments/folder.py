@@ -1,18 +1,20 @@
 """An experiment folder: the settings that all its runs share, and how processes take turns."""
 
 import contextlib
-import fcntl
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from t2t_avsd import formats
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
 from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.experiments.plan import Plan, assignments, needed_hparams, refuse_changes
-from t2t_avsd.runs.run import Run, lock_path
+from t2t_avsd.outputs import Output, claim
+from t2t_avsd.runs.run import Run
 
 FORMAT = 1
 SETTINGS_FILE = "experiment.json"
@@ -22,6 +24,16 @@ _CHANGES_NO_ANSWER = {"keep_checkpoint_max", "batch_size", "return_beams"}
 def answers_path(run: Path, split: str) -> Path:
     """It is written last, and whole, so it also marks the run as finished."""
     return run / f"answers-{split}.json"
+
+
+def claim_outputs(plan: Plan, request: ExperimentRequest) -> dict[str, Output]:
+    """A table's files, by their endings, and the "references" that it is scored against."""
+    names = {ending: f"{plan.name}.{ending}" for ending in ("csv", "tex", "md", "json")}
+    names["references"] = f"references-{plan.table.split}.json"
+    return {
+        key: claim(request.output_dir / name, "t2t-avsd-experiment", overwrite=request.overwrite)
+        for key, name in names.items()
+    }
 
 
 def record_settings(request: ExperimentRequest, plans: Sequence[Plan], dataset: Dataset) -> None:
@@ -61,6 +73,5 @@ def write_stored(path: Path, fields: dict[str, Any]) -> None:
 def taking_turns(folder: Path, role: str) -> Iterator[None]:
     """Waits for any other process that is in this role."""
     folder.mkdir(parents=True, exist_ok=True)
-    with lock_path(folder, role).open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with FileLock(folder / f".{role}.lock"):
         yield

@@ -26,3 +26,6 @@ class ExperimentRequest:
     model: str | None = None
     hparams_set: str | None = None
     hparams_range: str | None = None
+
+    overwrite: bool = False  # Replace tables that no experiment wrote.
+    keep_runs: bool = False  # Even if their model's code has changed.

@@ -1,23 +1,22 @@
 """Scores a finished table's answers, and tests each row against its group's chosen one."""
 
 import hashlib
+import json
 import statistics
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from t2t_avsd.data.dataset import Dataset
-from t2t_avsd.data.dialogue_files import write_dialogues
-from t2t_avsd.experiments.folder import answers_path, read_stored, write_stored
+from t2t_avsd.data.dialogue_files import dialogues_text
+from t2t_avsd.errors import UserError
+from t2t_avsd.experiments.folder import FORMAT, answers_path, claim_outputs, read_stored
+from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.experiments.plan import Plan, metric_of
 from t2t_avsd.experiments.significance import welch_p_value
-from t2t_avsd.scoring.bootstrap import CONFIDENCE, Estimate
+from t2t_avsd.scoring.bootstrap import CONFIDENCE, LEAST_DIFFERENCE, Estimate
 from t2t_avsd.scoring.evaluation import Evaluation, score_files
 from t2t_avsd.training.validation import CRITERION
-
-# Half of a table's last digit. BLEU's smoothing makes scores of zero differ reliably, by less.
-_LEAST_DIFFERENCE = 5e-5
 
 
 @dataclass(frozen=True)
@@ -46,29 +45,39 @@ class Result:
     cells: dict[str, Cell]  # By score.
 
 
-def measure(plan: Plan, dataset: Dataset, folder: Path) -> list[Result]:
+def measure(plan: Plan, dataset: Dataset, request: ExperimentRequest) -> list[Result]:
     """In the order of the table. They are kept, and used again while the answers are the same."""
-    table, path = plan.table, folder / f"{plan.name}.json"
+    table, outputs = plan.table, claim_outputs(plan, request)
+    kept, references = outputs["json"], outputs["references"]
+    references.write(dialogues_text(dataset.dialogues(table.split)))
     files = [answers_path(run.output_dir, table.split) for s in plan.systems for run in s.runs]
     rows = [[system.folder.name, system.row.group, system.row.name] for system in plan.systems]
     digest = hashlib.sha256(repr((rows, table.versus, table.protocols, table.scores)).encode())
     for file in files:
         digest.update(file.read_bytes())
-    if (stored := read_stored(path)).get("digest") == digest.hexdigest():
+    stored = read_stored(kept.path) if kept.is_ours else {}
+    if stored.get("digest") == digest.hexdigest():
         return [
             Result(**fields | {"cells": {key: Cell(**c) for key, c in fields["cells"].items()}})
             for fields in stored["results"]
         ]
 
-    references = folder / f"references-{table.split}.json"
-    write_dialogues(dataset.dialogues(table.split), references)
     results = []
     for protocol in table.protocols:
         print(f"Scoring {plan.name} by {protocol}.", file=sys.stderr)
-        evaluation = score_files(files, references, protocol, set(map(metric_of, table.scores)))
+        evaluation = score_files(
+            files, references.path, protocol, set(map(metric_of, table.scores))
+        )
+        for note in evaluation.notes:
+            print(f"Note: {note}", file=sys.stderr)
+        if absent := [key for key in table.scores if key not in evaluation.systems[0].scores]:
+            raise UserError(
+                f"{plan.name} lacks {', '.join(absent)}. The runs are kept: run again, or leave "
+                "it out of --metrics."
+            )
         results += _compare(plan, evaluation)
     fields = {"digest": digest.hexdigest(), "systems": rows, "results": list(map(asdict, results))}
-    write_stored(path, fields)
+    kept.write(json.dumps({"format": FORMAT, **fields}, indent=2) + "\n")
     return results
 
 
@@ -103,7 +112,7 @@ def _compare(plan: Plan, evaluation: Evaluation) -> list[Result]:
 def _from_seeds(own: list[float], other: list[float]) -> Cell:
     mean, p_value = statistics.mean(own), welch_p_value(own, other)
     difference = mean - statistics.mean(other)
-    is_significant = p_value < 1 - CONFIDENCE and abs(difference) >= _LEAST_DIFFERENCE
+    is_significant = p_value < 1 - CONFIDENCE and abs(difference) >= LEAST_DIFFERENCE
     return Cell(own, mean, difference, is_significant, statistics.stdev(own), p_value)
 
 
@@ -112,7 +121,7 @@ def _from_bootstrap(estimate: Estimate) -> Cell:
         [estimate.score],
         estimate.score,
         estimate.difference,
-        estimate.is_significant and abs(estimate.difference) >= _LEAST_DIFFERENCE,
+        estimate.is_significant,
         interval=estimate.interval,
         difference_interval=estimate.difference_interval,
     )

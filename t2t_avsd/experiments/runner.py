@@ -10,13 +10,16 @@ from pathlib import Path
 from tensorflow.python.framework.ops import gradient_registry
 
 from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.decoding.destination import Origin
 from t2t_avsd.decoding.files import decode_split
 from t2t_avsd.errors import UserError
-from t2t_avsd.experiments.folder import answers_path, record_settings, taking_turns
+from t2t_avsd.experiments.code import code_digest, record_code
+from t2t_avsd.experiments.folder import answers_path, claim_outputs, record_settings, taking_turns
 from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.experiments.plan import Plan, check_runs, make_plans
 from t2t_avsd.experiments.results import measure
 from t2t_avsd.experiments.tables import write_tables
+from t2t_avsd.runs.checkpoints import read_progress
 from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.options import RunRequest
@@ -45,17 +48,24 @@ def run_experiments(request: ExperimentRequest, cluster: Cluster | None = None) 
     dataset = Dataset.open(request.problem, request.data_dir)
     plans = make_plans(request, dataset)
     for plan in plans:
+        claim_outputs(plan, request)
         for system in plan.systems:
             check_runs(system)
     record_settings(request, plans, dataset)
 
     outcome, jobs, cluster = Outcome(), _jobs(plans), cluster or Cluster.create()
+    models = {system.row.model for plan in plans for system in plan.systems}
+    code = {model: code_digest(model) for model in models}  # Now, as it was imported.
+    for job in jobs:
+        record_code(job.run, code[str(job.run.model)], request.keep_runs)
     while claimed := _claim_next([j for j in jobs if j.run.output_dir not in outcome.failures]):
         job, claim = claimed
         folder = job.run.output_dir
         print(f"Run {jobs.index(job) + 1} of {len(jobs)}: {folder}", file=sys.stderr)
         with claim, _releasing_graphs():
             try:
+                # Another process may have come with newer code.
+                record_code(job.run, code[str(job.run.model)])
                 outcome.signal_number = _work(job, request, dataset, cluster)
             except UserError as error:  # One row that diverges need not hold up the others.
                 outcome.failures[folder] = str(error)
@@ -95,9 +105,13 @@ def _work(job: _Job, request: ExperimentRequest, dataset: Dataset, cluster: Clus
     """Returns the signal that interrupted training, if one did."""
     if number := train(job.run, request.schedule, cluster).signal_number:
         return number
-    answerer = Run.open(job.run.output_dir).answerer(request.decode_hparams)
+    run = Run.open(job.run.output_dir)
+    checkpoint = run.checkpoints.default()
+    answerer = run.answerer(request.decode_hparams, checkpoint)
+    origin = Origin(checkpoint, read_progress(checkpoint).step)
     for split in job.unanswered():
-        decode_split(answerer, dataset, split, answers_path(job.run.output_dir, split))
+        path = answers_path(run.folder, split)
+        decode_split(answerer, dataset, split, path, origin, overwrite=request.overwrite)
     return None
 
 
@@ -118,4 +132,4 @@ def _report(plan: Plan, request: ExperimentRequest, dataset: Dataset) -> Path:
     with taking_turns(request.output_dir, "tables"):
         for system in plan.systems:
             check_runs(system)  # Other processes may have started some of them since.
-        return write_tables(plan, measure(plan, dataset, request.output_dir), request)
+        return write_tables(plan, measure(plan, dataset, request), request)

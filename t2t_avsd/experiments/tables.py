@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.experiments.folder import claim_outputs
 from t2t_avsd.experiments.markup import Grid, as_csv, as_latex, as_markdown
 from t2t_avsd.experiments.options import ExperimentRequest
 from t2t_avsd.experiments.plan import Plan
 from t2t_avsd.experiments.results import Cell, Result
-from t2t_avsd.files import write_atomically
 from t2t_avsd.scoring.bootstrap import CONFIDENCE, SAMPLES
 from t2t_avsd.training.validation import CRITERION
 
@@ -20,13 +20,14 @@ def write_tables(plan: Plan, results: Sequence[Result], request: ExperimentReque
     """Writes Markdown, LaTeX and CSV, and returns the first."""
     grids = [_grid(plan, protocol, results, request.problem) for protocol in plan.table.protocols]
     notes = [*_method(plan, results, request), *plan.table.notes]
+    outputs = claim_outputs(plan, request)
     for suffix, text in {
         "csv": as_csv(_records(plan, results)),
         "tex": as_latex(plan.table.title, grids, notes),
         "md": as_markdown(plan.table.title, grids, notes),
     }.items():
-        write_atomically(request.output_dir / f"{plan.name}.{suffix}", text)
-    return request.output_dir / f"{plan.name}.md"
+        outputs[suffix].write(text)
+    return outputs["md"].path
 
 
 def _grid(plan: Plan, protocol: str, results: Sequence[Result], problem: str) -> Grid:

@@ -2,6 +2,7 @@ import gc
 import json
 import shutil
 import signal
+import sys
 from dataclasses import replace
 
 import pytest
@@ -26,7 +27,7 @@ def calls(monkeypatch):
 
     def watch(module, name):
         real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a: taken.append(name) or real(*a))
+        monkeypatch.setattr(module, name, lambda *a, **k: taken.append(name) or real(*a, **k))
 
     for module, name in [(runner, "train"), (runner, "decode_split"), (results, "score_files")]:
         watch(module, name)
@@ -116,3 +117,28 @@ def test_a_finished_run_leaves_no_graph_in_memory(ask, tmp_path):
     shutil.rmtree(tmp_path / "bigram-base")
     run_experiments(request)
     assert graphs() <= after_one
+
+
+@pytest.mark.parametrize("name", ["t0.tex", "t0.json", "references-validation.json"])
+def test_a_persons_file_is_refused_before_any_training(ask, calls, tmp_path, name):
+    (tmp_path / name).write_text("typed")
+    with pytest.raises(UserError, match=f"{name} was not written by"):
+        run_experiments(ask(Table("A", [PLAIN])))
+    assert not calls and (tmp_path / name).read_text() == "typed"
+
+
+def test_runs_of_changed_code_are_not_reported(ask, plugins, calls, tmp_path, monkeypatch):
+    source = shutil.copytree(plugins, tmp_path / "plugins") / "__init__.py"
+    monkeypatch.setattr(sys.modules[plugins.name], "__file__", str(source))
+    code, request = source.read_text(), ask(Table("A", [PLAIN]))
+    (tmp_path / "t0.json").write_text("typed")
+    run_experiments(replace(request, overwrite=True))
+
+    source.write_text(f"{code}\n# A comment.\n@registry.register_experiment\ndef new(): ...\n")
+    run_experiments(request)
+    source.write_text(code.replace("/ 10", "/ 20"))
+    with pytest.raises(UserError, match="code of the model bigram has changed"):
+        run_experiments(request)
+    run_experiments(replace(request, keep_runs=True))
+    run_experiments(request)
+    assert calls.count("train") == 1

@@ -35,7 +35,7 @@ def tabulate(ask, toy_data):
                     for d in dialogues[:count]
                 ]
                 write_dialogues(dialogues, answers_path(run.output_dir, plan.table.split))
-        path = write_tables(plan, measure(plan, dataset, request.output_dir), request)
+        path = write_tables(plan, measure(plan, dataset, request), request)
         with path.with_suffix(".csv").open() as file:
             return path.read_text(), list(csv.DictReader(file))
 
