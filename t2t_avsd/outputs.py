@@ -49,6 +49,12 @@ class Output:
         with replacing(self.path) as file:
             file.write(data)
 
+    def discard(self) -> None:
+        """Removes what this writer left here before. Any other file stays."""
+        if self.is_ours:
+            self.path.unlink()
+            self._receipt.unlink()
+
     @property
     def _receipt(self) -> Path:
         target = self.path.resolve()

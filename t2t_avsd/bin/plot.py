@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from t2t_avsd.bin.command import Command, required
 from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError, unknown_name
+from t2t_avsd.outputs import claim
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +22,7 @@ command = Command(__doc__, answers=True)
 RUN = RunFlags(command)
 FIGURE = command.string("figure", "attention", "attention (3), gates (4), evidence or curves.")
 TO_FILE = command.path("plot_to_file", "Where to draw it: a .png, .svg or .pdf.")
+OVERWRITE = command.overwrite()
 VIDEO_ID = command.string("video_id", None, "attention: a video of the dataset.")
 VIDEO = command.path("video", "attention: a clip or .npy; with --video_id, its clip.")
 TURN = command.integer("turn", None, "attention: a turn of that video's dialogue, from 1.", 1)
@@ -49,8 +51,10 @@ def main() -> None:
         for stray in {flag.name for flag in others if flag.present} - {flag.name for flag in own}:
             raise UserError(f"--{stray} goes with --figure={name}.")
     destination = required(TO_FILE)
-    canvas.file_format(destination)
-    canvas.save(draw(), destination)
+    ending = canvas.file_format(destination)
+    inputs = [*RUN.inputs(), *filter(None, [VIDEO.value, TOPICS_FILE.value])]
+    output = claim(destination, "t2t-avsd-plot", inputs=inputs, overwrite=OVERWRITE.value)
+    output.write(canvas.rendered(draw(), ending))
     print(f"Wrote {destination}.", file=sys.stderr)
 
 

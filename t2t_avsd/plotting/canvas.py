@@ -1,6 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
 import contextlib
+import io
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,6 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.files import replacing
 
 WIDTH = 7.0  # Inches: both columns of a page.
 BLUE, ORANGE = "#0b5fa5", "#d55e00"
@@ -52,10 +52,10 @@ def file_format(destination: Path) -> str:
 
 
 @styled()
-def save(figure: Figure, destination: Path) -> None:
-    ending = file_format(destination)
-    with replacing(destination) as file:
-        figure.savefig(file, format=ending, metadata=_METADATA[ending])
+def rendered(figure: Figure, ending: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=ending, metadata=_METADATA[ending])
+    return file.getvalue()
 
 
 def shortened(text: str, width: int) -> str:

@@ -46,3 +46,9 @@ def test_the_decoder_records_its_settings_and_spares_the_run(
     assert {"beam_size": 2, "max_length": 3}.items() < record["decode_hparams"].items()
     onto_run = "--decode_to_file=~/run/hparams.json", "--overwrite"
     assert "one of its inputs" in command("decoder", *flags, *onto_run, env=home, status=1).stderr
+
+
+def test_a_plot_never_replaces_a_persons_figure(command, tmp_path):
+    (tmp_path / "figure.svg").write_text("drawn")
+    flags = f"--output_dir={tmp_path}", f"--plot_to_file={tmp_path / 'figure.svg'}"
+    assert "--overwrite" in command("plot", *flags, status=1).stderr

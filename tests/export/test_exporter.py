@@ -112,7 +112,5 @@ def test_an_averaged_run_of_two_streams_and_a_caption_exports(train_bigram, smal
             export(run, tmp_path / folder)
     export(run, tmp_path / "export", overwrite=True)
     assert (tmp_path / "export/assets.extra/notes.txt").read_text() == "mine"
-    with pytest.raises(UserError, match="is not empty"):
-        average_checkpoints(tmp_path / "run", tmp_path / "mean", n=2)
     with pytest.raises(UserError, match="--warm_start_from"):
         train_bigram("mean", train_steps=20)

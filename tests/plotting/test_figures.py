@@ -10,7 +10,7 @@ from t2t_avsd.data.dialogue import Dialogue, Turn
 from t2t_avsd.errors import UserError
 from t2t_avsd.plotting import subject
 from t2t_avsd.plotting.attention import attention_figure
-from t2t_avsd.plotting.canvas import save
+from t2t_avsd.plotting.canvas import file_format, rendered
 from t2t_avsd.plotting.curves import curves_figure, read_histories
 from t2t_avsd.plotting.evidence import evidence_figure, measure_shares
 from t2t_avsd.plotting.film_strip import FilmStrip
@@ -134,7 +134,6 @@ def test_text_stays_text_in_every_figure_and_format(tmp_path):
             (evidence_figure(measure_shares([SEEN])), "c.svg", b"<?xml"),
             (curves_figure({FORMULA: [history]}), "d.svg", b"<?xml"),
         ]:
-            save(figure, tmp_path / name)
-            assert (tmp_path / name).read_bytes().startswith(start)
+            assert rendered(figure, file_format(tmp_path / name)).startswith(start)
     with pytest.raises(UserError, match="must end in"):
-        save(figure, tmp_path / "e.jpg")
+        file_format(tmp_path / "e.jpg")
