@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 
 from t2t_avsd import registry
@@ -18,7 +17,6 @@ from t2t_avsd.video.decoding import open_clip
 
 _STRIP_ASPECT = 11  # The strip is about this many times as wide as it is high.
 _STILL_HEIGHT = 180
-_UNKNOWN_LENGTH_RATE = 1.0
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,11 @@ class FilmStrip:
     def of_file(cls, path: Path) -> "FilmStrip":
         try:
             with open_clip(path) as clip:
-                aspect = _aspect(path)
-                rate = _still_count(aspect) / clip.seconds if clip.seconds else _UNKNOWN_LENGTH_RATE
+                aspect = float(np.clip(clip.aspect, 1 / 4, 4))
+                count = _still_count(aspect)
+                middles = [(each + 0.5) / count * clip.picture_seconds for each in range(count)]
                 size = _STILL_HEIGHT, round(_STILL_HEIGHT * aspect)
-                return cls.of_pictures(clip.pictures(rate, size), rate)
+                return cls(clip.pictures_at(middles, size), clip.picture_seconds)
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
 
@@ -63,15 +62,3 @@ def _words(questions: Iterable[str]) -> tuple[str, ...]:
 
 def _still_count(aspect: float) -> int:
     return max(round(_STRIP_ASPECT / aspect), 1)
-
-
-def _aspect(path: Path) -> float:
-    """Width over height, as a player shows it, of a file that `open_clip` has accepted."""
-    try:
-        with path.open("rb") as file, av.open(file, "r") as container:
-            track = container.streams.video[0]
-            frame = next(container.decode(track))
-            aspect = frame.width * float(track.sample_aspect_ratio or 1) / frame.height
-    except (av.FFmpegError, StopIteration):
-        raise UserError("The video has no frame that can be decoded.") from None
-    return float(np.clip(1 / aspect if frame.rotation % 180 else aspect, 1 / 4, 4))

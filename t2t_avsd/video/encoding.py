@@ -40,7 +40,8 @@ def write_video(pictures: Iterable[Picture], path: Path, rate: float) -> None:
     ):
         track = container.add_stream(codec, Fraction(rate).limit_denominator(1001), options)
         assert isinstance(track, av.VideoStream)
-        track.height, track.width, track.pix_fmt = height, width, "yuv420p"
+        encoder = track.cctx
+        encoder.height, encoder.width, encoder.pix_fmt = height, width, "yuv420p"
         for index, picture in enumerate(itertools.chain([first], remaining)):
             frame = reformatter.reformat(
                 av.VideoFrame.from_ndarray(picture, "rgb24"),
@@ -52,8 +53,8 @@ def write_video(pictures: Iterable[Picture], path: Path, rate: float) -> None:
                 interpolation=_SCALING,
             )
             if index == 0:  # Untagged, players guess the colours from the size.
-                track.codec_context.colorspace = frame.colorspace
-                track.codec_context.color_range = frame.color_range
+                encoder.colorspace = frame.colorspace
+                encoder.color_range = frame.color_range
             frame.pts = index
             container.mux(track.encode(frame))
         container.mux(track.encode())

@@ -13,7 +13,8 @@ from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.data.limits import MAX_FRAMES
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor, Picture
-from t2t_avsd.video.decoding import DEFAULT_LIMITS, Limits, open_clip
+from t2t_avsd.video.decoding import open_clip
+from t2t_avsd.video.limits import DEFAULT_LIMITS, Limits
 
 PICTURES_AHEAD = 32
 
@@ -32,7 +33,7 @@ def extract_features(
     report = progress or (lambda fraction: None)
     seconds = min(limits.seconds, int(MAX_FRAMES / extractor.rate))  # No model reads more rows.
     with open_clip(Path(video), dataclasses.replace(limits, seconds=seconds)) as clip:
-        expected = clip.seconds * extractor.picture_rate
+        expected = clip.picture_seconds * extractor.picture_rate
 
         def reporting(pictures: Iterator[Picture]) -> Iterator[Picture]:
             for count, picture in enumerate(pictures):

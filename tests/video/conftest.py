@@ -29,6 +29,14 @@ def greys():
     ]
 
 
+@pytest.fixture(scope="session")
+def noise():
+    """Pictures that all differ, and take many bytes each."""
+    return lambda count, size=(32, 48): list(
+        np.random.default_rng(0).integers(0, 256, (count, *size, 3), np.uint8)
+    )
+
+
 @pytest.fixture
 def record(tmp_path):
     """Writes a clip as some camera or tool would. `times` are in milliseconds."""
@@ -48,17 +56,17 @@ def record(tmp_path):
         path = tmp_path / name
         with av.open(path, "w", container_options=container_options) as container:
             track = container.add_stream(codec, rate)
-            track.height, track.width = pictures[0].shape[:2]
-            track.pix_fmt = pixels
+            track.cctx.height, track.cctx.width = pictures[0].shape[:2]
+            track.cctx.pix_fmt = pixels
             if times:
-                track.codec_context.time_base = Fraction(1, 1000)
+                track.cctx.time_base = Fraction(1, 1000)
             if pixels == "gray":
-                track.color_range = av.video.reformatter.ColorRange.JPEG
+                track.cctx.color_range = av.video.reformatter.ColorRange.JPEG
             prepare(track)
             audio = container.add_stream("aac", 8000, layout="mono") if sound else None
             for index, picture in enumerate(pictures):
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-                frame = frame.reformat(format=pixels, dst_color_range=track.color_range)
+                frame = frame.reformat(format=pixels, dst_color_range=track.cctx.color_range)
                 frame.pts = times[index] if times else index
                 container.mux(track.encode(frame))
             container.mux(track.encode())

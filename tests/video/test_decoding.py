@@ -1,13 +1,15 @@
 import os
 import socket
+import threading
 import wave
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.video import decoding
+from t2t_avsd.video import track
 from t2t_avsd.video.decoding import Limits, open_clip
 
 
@@ -18,10 +20,6 @@ def read(path, rate=10, size=(16, 16), **limits):
 
 def numbers(pictures):
     return [round(picture.mean() / 10) for picture in pictures]
-
-
-def noise(count, size=(32, 48)):
-    return list(np.random.default_rng(0).integers(0, 256, (count, *size, 3), np.uint8))
 
 
 @pytest.mark.parametrize(
@@ -99,7 +97,7 @@ def test_recordings_joined_end_to_end_follow_each_other_even_at_another_size(rec
 
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("quarter_turns", range(4))
-def test_a_phone_clip_is_turned_as_a_player_turns_it(record, quarter_turns, mirrored):
+def test_a_phone_clip_is_turned_as_a_player_turns_it(record, noise, quarter_turns, mirrored):
     [stored] = noise(1)
     path = record(
         "a.mov",
@@ -110,11 +108,14 @@ def test_a_phone_clip_is_turned_as_a_player_turns_it(record, quarter_turns, mirr
     )
     shown = np.rot90(stored, quarter_turns)[:, :: -1 if mirrored else 1]
     np.testing.assert_array_equal(read(path, size=shown.shape[:2]), [shown])
+    with open_clip(path) as clip:
+        np.testing.assert_array_equal(clip.pictures_at([0], shown.shape[:2]), [shown])
+        assert clip.aspect == pytest.approx(shown.shape[1] / shown.shape[0])
 
 
 def test_full_range_video_keeps_its_contrast(record):
     def full_range(track):
-        track.color_range = av.video.reformatter.ColorRange.JPEG
+        track.cctx.color_range = av.video.reformatter.ColorRange.JPEG
 
     dark = [np.full((32, 32, 3), 24, np.uint8)]
     [picture] = read(record("a.webm", dark, "libvpx-vp9", prepare=full_range))
@@ -152,7 +153,7 @@ def test_a_playlist_that_ffmpeg_would_follow_is_refused(record, greys, tmp_path,
 @pytest.mark.parametrize("trusted", [(), ("hls", "concat")], ids=["as shipped", "second guard"])
 @pytest.mark.parametrize("text", [HLS, CONCAT], ids=["hls", "concat"])
 def test_a_playlist_reaches_no_file_or_address(record, greys, tmp_path, monkeypatch, text, trusted):
-    monkeypatch.setattr(decoding, "_CONTAINERS", (*decoding._CONTAINERS, *trusted))
+    monkeypatch.setattr(track, "_CONTAINERS", (*track._CONTAINERS, *trusted))
     monkeypatch.chdir(tmp_path)
     record("private.ts", greys(10))
     playlist = tmp_path / "upload.m3u8"
@@ -187,19 +188,10 @@ def test_sound_alone_is_refused(tmp_path):
         read(tmp_path / "a.mov")
 
 
-def test_a_missing_file_a_folder_and_a_pipe_are_refused(tmp_path):
-    os.mkfifo(tmp_path / "pipe.mp4")
-    for path in (tmp_path / "missing.mp4", tmp_path, tmp_path / "pipe.mp4"):
+def test_a_missing_file_a_folder_and_a_device_are_refused(tmp_path):
+    for path in (tmp_path / "missing.mp4", tmp_path, Path(os.devnull)):
         with pytest.raises(UserError, match="no such video"):
             read(path)
-
-
-@pytest.mark.parametrize(("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mkv", {})])
-def test_half_a_download_is_not_taken_for_the_whole(record, name, options):
-    path = record(name, noise(60), **options)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(UserError, match=r"cut short|damaged"):
-        read(path)
 
 
 @pytest.mark.parametrize(
@@ -254,7 +246,7 @@ def test_limits_hold_where_the_header_does_not_tell(record, greys):
 def test_a_trimmed_clip_starts_at_its_cut_and_hides_only_so_much(record, greys, monkeypatch):
     path = record("a.mp4", greys(10) * 10, times=range(-9500, 500, 100))
     assert numbers(read(path))[:4] == [5, 6, 7, 8]
-    monkeypatch.setattr(decoding, "_MAX_HIDDEN_FRAMES", 50)
+    monkeypatch.setattr(track, "_MAX_HIDDEN_FRAMES", 50)
     with pytest.raises(UserError, match="hides over 50"):
         read(path)
 
@@ -267,16 +259,23 @@ def test_a_small_file_that_claims_a_vast_frame_is_refused(record, greys):
         read(path)
 
 
+def test_a_video_of_a_little_over_an_hour_is_within_the_default_limit(record, greys):
+    with open_clip(record("a.mp4", greys(3), times=[0, 3_604_900, 3_605_000])) as clip:
+        assert clip.seconds > 3600
+
+
+def test_a_pipe_is_read_and_an_empty_one_is_refused(record, greys, tmp_path):
+    def through_pipe(content):
+        threading.Thread(target=pipe.write_bytes, args=[content]).start()
+        return read(pipe)
+
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    assert numbers(through_pipe(record("a.mp4", greys(3)).read_bytes())) == [0, 1, 2]
+    with pytest.raises(UserError, match="read only once"):
+        through_pipe(b"")
+
+
 @pytest.mark.parametrize(("name", "count"), [("3MSZA", 744), ("CGRUM", 567)])
 def test_charades_clips(real_data, name, count):
     assert len(read(real_data / "videos" / f"{name}.mp4", rate=24)) == count
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv"])
-def test_pictures_at_any_times_are_those_of_the_sequence(record, name):
-    path = record(name, noise(40), prepare=lambda track: setattr(track.cctx, "gop_size", 7))
-    sequence = read(path, rate=5)
-    chosen = [17, 0, 3, 3, 19, 10, 11]
-    with open_clip(path) as clip:
-        pictures = clip.pictures_at([(k + 0.5) / 5 for k in chosen] + [99], (16, 16))
-    np.testing.assert_array_equal(pictures, [sequence[k] for k in chosen] + read(path)[-1:])

@@ -19,7 +19,7 @@ def test_every_picture_comes_back_in_its_own_colour(tmp_path, name, codec, rate)
         np.testing.assert_allclose(np.int16(list(clip.pictures(rate, (33, 48)))), pictures, atol=4)
     with av.open(tmp_path / name) as container:
         [track] = container.streams
-        assert (track.codec_context.name, track.pix_fmt) == (codec, "yuv420p")
+        assert (track.cctx.name, track.cctx.pix_fmt) == (codec, "yuv420p")
 
 
 def test_an_mp4_can_play_before_it_has_all_arrived(tmp_path, greys):

@@ -7,6 +7,7 @@ import pytest
 from t2t_avsd.errors import UserError
 from t2t_avsd.video import decoding
 from t2t_avsd.video.extraction import PICTURES_AHEAD, extract_features
+from t2t_avsd.video.painting import Painter
 
 
 def decoder_threads():
@@ -24,8 +25,8 @@ def test_rows_follow_the_clip_and_progress_rises_from_0_to_1(record, greys, mean
 
 def test_decoding_runs_ahead_of_the_network_but_not_far(record, greys, mean_colour, monkeypatch):
     painted = threading.Semaphore(0)
-    paint = decoding._Painter.paint
-    monkeypatch.setattr(decoding._Painter, "paint", lambda *a: (painted.release(), paint(*a))[1])
+    paint = Painter.paint
+    monkeypatch.setattr(Painter, "paint", lambda *a: (painted.release(), paint(*a))[1])
 
     def busy_network(pictures):
         next(pictures)
