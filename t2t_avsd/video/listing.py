@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from t2t_avsd.errors import UserError
 
@@ -27,12 +28,21 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
             raise UserError(f"{path} has no videos: no file ends in {' '.join(SUFFIXES)}.")
         for video in videos:
             # Some file systems ignore case, and features are copied between machines.
-            first = by_stem.setdefault(video.stem.casefold(), video)
-            if (first.stem, first.resolve()) != (video.stem, video.resolve()):
+            first = by_stem.setdefault(video_id(video).casefold(), video)
+            if video_id(first) != video_id(video) or not _is_same_file(first, video):
                 raise UserError(
-                    f"{first} and {video} would both be saved as {video.stem}.npy. Rename one."
+                    f"{first} and {video} would both be saved as {video_id(video)}.npy. Rename one."
                 )
     return list(by_stem.values())
+
+
+def video_id(video: Path) -> str:
+    """The file's stem, with an accented letter as one character. macOS may spell it as two."""
+    return normalize("NFC", video.stem)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return first == second or (first.exists() and second.exists() and first.samefile(second))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -63,4 +73,4 @@ class Shard:
 
     def holds(self, video: Path) -> bool:
         """Goes by the stem alone, so machines agree even where their folders differ."""
-        return zlib.crc32(os.fsencode(video.stem)) % self.count == self.number - 1
+        return zlib.crc32(os.fsencode(video_id(video))) % self.count == self.number - 1

@@ -1,14 +1,17 @@
 """Fills one stream's folder, in the official layout: `<stream>/<video stem>.npy`."""
 
+import contextlib
 import hashlib
 import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from t2t_avsd.data.dialogue import Frames, Stream
 from t2t_avsd.data.dialogue_files import check_video_id
@@ -21,6 +24,7 @@ from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor
 from t2t_avsd.files import replacing, write_atomically
 from t2t_avsd.video.extraction import extract_features
+from t2t_avsd.video.listing import video_id
 
 _SOURCES = ".sources"  # For each feature file, a digest of the video that it came from.
 _SAMPLE_BYTES = 1 << 16
@@ -58,7 +62,10 @@ class StreamFolder:
 
         layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}{postfix}]"
         hidden = not (show_progress and waiting)
-        with tqdm.tqdm(total=len(waiting), bar_format=layout, disable=hidden, mininterval=1) as bar:
+        with (
+            contextlib.nullcontext() if hidden else logging_redirect_tqdm(),
+            tqdm.tqdm(total=len(waiting), bar_format=layout, disable=hidden, mininterval=1) as bar,
+        ):
             for done, video in enumerate(waiting):
 
                 def advance(fraction: float, done: int = done) -> None:
@@ -96,7 +103,11 @@ class StreamFolder:
             _save(frames, features)
 
     def _files(self, video: Path) -> tuple[Path, Path]:
-        return self.path / f"{video.stem}.npy", self.path / _SOURCES / video.stem
+        """The features and their source's digest, under the spelling that they have already."""
+        spellings = (video_id(video), normalize("NFD", video.stem), video.stem)
+        saved = (each for each in spellings if os.path.lexists(self.path / f"{each}.npy"))
+        stem = next(saved, spellings[0])
+        return self.path / f"{stem}.npy", self.path / _SOURCES / stem
 
     def _check_owner(self) -> bool:
         """Refuses a stream that another extractor made. Says whether the folder is described."""
@@ -126,6 +137,10 @@ def printable(text: str) -> str:
 
 def _digest(video: Path) -> str:
     """Tells videos apart by their size, start, middle and end, so that resuming reads little."""
+    if video.is_fifo():
+        raise UserError(
+            "Features are saved under a video's name, so it must be a file, not a pipe."
+        )
     if not video.is_file():
         raise UserError("There is no such video file.")
     try:

@@ -26,6 +26,15 @@ def test_two_videos_with_one_stem_are_refused(tmp_path, twin):
         find_videos([tmp_path])
 
 
+def test_both_spellings_of_an_accent_are_one_name(tmp_path):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    touch(tmp_path, f"{composed}.mp4", f"{decomposed}.mov")
+    with pytest.raises(UserError, match="would both be saved"):
+        find_videos([tmp_path])
+    for shard in (Shard(number, 7) for number in range(1, 8)):
+        assert shard.holds(Path(f"{composed}.mp4")) == shard.holds(Path(f"{decomposed}.mp4"))
+
+
 def test_a_missing_path_and_a_folder_of_no_videos_are_refused(tmp_path):
     with pytest.raises(UserError, match="does not exist"):
         find_videos([tmp_path / "a.mp4"])

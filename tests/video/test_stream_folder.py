@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,24 @@ def test_a_later_video_of_the_same_name_is_not_taken_for_done(root, record, grey
     other = record("a.mov", greys(20))
     assert "another video" in StreamFolder(root, mean_colour).fill([other]).failed[other]
     assert contents(root) == before
+
+
+def test_both_spellings_of_an_accent_name_one_feature_file(root, record, greys, mean_colour):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    folder = StreamFolder(root, mean_colour)
+    video = record(f"{decomposed}.mp4", greys(10))
+    folder.fill([video])
+    assert [path.stem for path in root.rglob("*.npy")] == [composed]
+    video = video.rename(video.with_stem(composed))
+    assert folder.fill([video]).skipped == [video]
+    for path in list(root.rglob(f"{composed}*")):
+        path.rename(path.with_stem(decomposed))
+    assert folder.fill([video]).skipped == [video]
+
+
+def test_a_pipe_is_passed_over_without_waiting(root, tmp_path, mean_colour):
+    os.mkfifo(pipe := tmp_path / "a.mp4")
+    assert "not a pipe" in StreamFolder(root, mean_colour).fill([pipe]).failed[pipe]
 
 
 def test_an_interrupted_write_leaves_no_file(root, record, greys, mean_colour, monkeypatch):
