@@ -15,6 +15,10 @@ from t2t_avsd.models.kernels.attention import BLOCK, Memory, Reading, Score
 from t2t_avsd.models.kernels.products import batch_product, product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
 
+# Attention's tape grows as an answer's length times its memory's. Past this many blocks, which
+# are 512 MB at a width of 256, the gradient computes each step's again, to the same bits.
+_MOST_TAPED_BLOCKS = 2**15
+
 
 class Weights(NamedTuple):
     """Matrices are [outputs, inputs], the faster way round for one turn's few rows.
@@ -42,7 +46,7 @@ class _Tape(NamedTuple):
 
     before: State
     attention_weights: tf.Tensor
-    attention_tape: tf.Tensor
+    attention_tape: tf.Tensor  # Empty if it is too large to keep.
     gates: list[Gates]
 
 
@@ -108,6 +112,7 @@ class TeacherForcing:
         self._sources = weights.query.shape[0] // weights.query.shape[1]
         # The blocks of the turns that are still running come first.
         self._blocks = tf.searchsorted(memory.slot, self._schedule.sizes * self._sources)
+        self._keeps_tape = tf.reduce_sum(self._blocks) <= _MOST_TAPED_BLOCKS
         differentiable = (weights, (memory.values, memory.keys, memory.scorer), state, word_gates)
 
         @gradients.custom
@@ -138,7 +143,9 @@ class TeacherForcing:
             values, inputs = gates_of(0, weights, state, reading.context, masks)
             first_gates = Gates(values + self._schedule.at(time, size, word_gates), inputs)
             after, gates = advance(weights, state, first_gates, masks)
-            return after, (after.hidden[-1], _Tape(state, reading.weights, reading.tape, gates))
+            nothing = tf.zeros([0, *reading.tape.shape[1:]])
+            kept = tf.cond(self._keeps_tape, lambda: reading.tape, lambda: nothing)
+            return after, (after.hidden[-1], _Tape(state, reading.weights, kept, gates))
 
         _, (outputs, tapes) = self._schedule.scan(one_step, state)
         return outputs.concat(), tapes
@@ -171,12 +178,15 @@ class TeacherForcing:
             d_context = tf.reshape(d_above, [-1, 1, width])
 
             blocks = self._blocks[time]
+            running = memory.first(blocks)
+            with tf.control_dependencies([d_context]):  # Or the loop computes ten steps' ahead.
+                attention_tape = tf.cond(
+                    self._keeps_tape,
+                    lambda: tape.attention_tape,
+                    lambda: attend(weights, running, tape.before, self._score).tape,
+                )
             d_query, d_step_keys, d_step_scorer = attention.read_backward(
-                memory.first(blocks),
-                tape.attention_weights,
-                tape.attention_tape,
-                d_context,
-                self._additive,
+                running, tape.attention_weights, attention_tape, d_context, self._additive
             )
             d_query = tf.reshape(d_query, [-1, self._sources * width])
             d_hidden[-1] += product(d_query, weights.query)

@@ -1,14 +1,14 @@
 """Which dialogues each step trains on: a function of the seed and the step, and of no replica."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.data.batching import collate, group, is_trained
+from t2t_avsd.data.batching import Batch, collate, group, is_trained
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
 from t2t_avsd.errors import UserError
@@ -16,6 +16,9 @@ from t2t_avsd.modeling.hparams import Recipe
 from t2t_avsd.runs.progress import Progress
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.learner import Share
+from t2t_avsd.training.memory import affordable_batches, pass_budget
+
+_SEED_STRIDE = 2**48  # Sets the masks of a share's later passes apart from every other share's.
 
 
 class StepInput(NamedTuple):
@@ -55,6 +58,7 @@ class Feed:
         replicas, passes = self.cluster.replicas, self.recipe.accumulation_steps
         parts = passes * replicas
         ours = [[p * replicas + r for r in self.cluster.local_replicas] for p in range(passes)]
+        budget = pass_budget(self.recipe.batch_size / parts)
         names = [stream.name for stream in self.streams]
 
         for epoch in itertools.count(first_epoch):
@@ -62,18 +66,33 @@ class Feed:
             places = [p for chosen in plan for row in ours for n in row for p in chosen[n::parts]]
             examples = self.dataset.read("train", names, places)
             for chosen in plan:
-                shares = [
-                    [self._share(examples, len(chosen[n::parts]), step * parts + n) for n in row]
-                    for row in ours
-                ]
+                inputs: list[list[Share]] = []
+                for row in ours:
+                    taken = {
+                        step * parts + n: list(itertools.islice(examples, len(chosen[n::parts])))
+                        for n in row
+                    }
+                    inputs += self._passes(taken, budget)
                 step, position = step + 1, (position + len(chosen)) % len(self._dialogues)
-                yield StepInput(shares, epoch + (position == 0), position)
+                yield StepInput(inputs, epoch + (position == 0), position)
 
-    def _share(self, source: Iterator[Example], size: int, number: int) -> Share:
-        examples = list(itertools.islice(source, size))
-        if not examples:  # A replica with nothing to do must still join in the sum.
-            frames = {s.name: np.zeros((1, s.width), np.float32) for s in self.streams}
-            examples = [Example(Dialogue("", (Turn("", ("",)),)), frames)]
+    def _passes(self, taken: Mapping[int, list[Example]], budget: float) -> list[list[Share]]:
+        """One pass for our replicas' numbered shares, or as many as the heaviest share needs."""
         with tf.device("CPU"):
-            seed = tf.constant([self.seed, number], tf.int64)
-            return Share(collate(examples, is_trained), tf.constant(float(size > 0)), seed)
+            columns = [list(affordable_batches(examples, budget)) for examples in taken.values()]
+            return [
+                [
+                    self._share(column[k] if k < len(column) else None, number + k * _SEED_STRIDE)
+                    for number, column in zip(taken, columns, strict=True)
+                ]
+                for k in range(max(1, *map(len, columns)))
+            ]
+
+    def _share(self, batch: Batch | None, number: int) -> Share:
+        seed = tf.constant([self.seed, number], tf.int64)
+        if batch is not None:
+            return Share(batch, tf.constant(1.0), seed)
+        # A replica with nothing to do must still join in the sum.
+        frames = {s.name: np.zeros((1, s.width), np.float32) for s in self.streams}
+        stand_in = Example(Dialogue("", (Turn("", ("",)),)), frames)
+        return Share(collate([stand_in], is_trained), tf.constant(0.0), seed)

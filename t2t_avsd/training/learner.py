@@ -27,6 +27,7 @@ class Totals(NamedTuple):
     tokens: tf.Tensor
     turns: tf.Tensor
     stop_requests: tf.Tensor  # It rides along so that all workers stop at the same step.
+    unfinished: tf.Tensor  # The replicas whose workers have another pass to make.
 
 
 class Learner:
@@ -39,25 +40,32 @@ class Learner:
 
         number = tf.TensorSpec([])
         share = Share(batch_spec(model.streams), number, tf.TensorSpec([2], tf.int64))
-        totals = Totals([tf.TensorSpec(w.shape) for w in self._weights.values()], *[number] * 4)
+        totals = Totals([tf.TensorSpec(w.shape) for w in self._weights.values()], *[number] * 5)
         shares = [share] * len(cluster.devices)
-        self.one_pass = tf.function(self._one_pass, [shares, number, number], autograph=False)
+        self.one_pass = tf.function(self._one_pass, [shares, *[number] * 3], autograph=False)
         self._update = tf.function(self._clip_and_update, [totals, *[number] * 3], autograph=False)
 
     def totals(self, passes: Sequence[Sequence[Share]], loss_scale: float, stop: bool) -> Totals:
         """Over every pass, each of which has a share for each of this worker's replicas."""
         flags = tf.constant(loss_scale, tf.float32), tf.constant(float(stop))
-        totals = self.one_pass(passes[0], *flags)
-        for shares in passes[1:]:
-            totals = tf.nest.map_structure(tf.add, totals, self.one_pass(shares, *flags))
-        return totals
+        totals = last = self.one_pass(passes[0], *flags, tf.constant(float(len(passes) > 1)))
+        for number, shares in enumerate(passes[1:], 2):
+            last = self.one_pass(shares, *flags, tf.constant(float(len(passes) > number)))
+            totals = tf.nest.map_structure(tf.add, totals, last)
+        while last.unfinished:  # Another worker has more passes, and each sum needs us all.
+            idle = [share._replace(weight=tf.constant(0.0)) for share in passes[-1]]
+            last = self.one_pass(idle, *flags, tf.constant(0.0))
+            totals = tf.nest.map_structure(tf.add, totals, last)
+        return totals._replace(unfinished=last.unfinished)
 
     def update(self, totals: Totals, loss_scale: float, rate: float, step: int) -> bool:
         """Makes update number `step`, from 1. If a gradient is not finite, it changes nothing."""
         numbers = (tf.constant(number, tf.float32) for number in (loss_scale, rate, step))
         return bool(self._update(totals, *numbers))
 
-    def _one_pass(self, shares: list[Share], loss_scale: tf.Tensor, stop: tf.Tensor) -> Totals:
+    def _one_pass(
+        self, shares: list[Share], loss_scale: tf.Tensor, stop: tf.Tensor, unfinished: tf.Tensor
+    ) -> Totals:
         def on_replica(share: Share) -> Totals:
             with tf.GradientTape() as tape:
                 loss, tokens = self._model.loss(share.batch, share.seed)
@@ -67,7 +75,8 @@ class Learner:
             )
             turns = tf.cast(tf.size(share.batch.answer), tf.float32)
             loss, tokens, turns = (share.weight * number for number in (loss, tokens, turns))
-            totals = Totals(list(map(tf.convert_to_tensor, gradients)), loss, tokens, turns, stop)
+            dense = list(map(tf.convert_to_tensor, gradients))
+            totals = Totals(dense, loss, tokens, turns, stop, unfinished)
             totals = tf.nest.map_structure(tf.identity, totals)  # Puts each on this replica.
             return tf.distribute.get_replica_context().all_reduce("SUM", totals)
 

@@ -6,6 +6,7 @@ replica_totals.py DATA_DIR OUT.npz LOGICAL_DEVICES
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -17,8 +18,9 @@ from t2t_avsd.training.learner import Learner
 from t2t_avsd.training.optimizer import clipped_mean
 from tests.samples import small_model
 
-# Dialogues of uneven size, and then a lone one, which leaves a replica with nothing.
-BATCH_SIZES = (150, 1)
+# Batch sizes and memory budgets. A lone dialogue leaves a replica with nothing, and a small budget
+# gives the replicas different numbers of passes.
+STEPS = {"heavy": (150, 1), "uneven": (150, 1e9), "lone": (1, 1e9)}
 
 
 def measure(data_dir, cluster, accumulation_steps=1):
@@ -26,9 +28,10 @@ def measure(data_dir, cluster, accumulation_steps=1):
     with cluster.strategy.scope():
         model = small_model(f"dropout=0,accumulation_steps={accumulation_steps}")
     learner, results = Learner(model, cluster), {}
-    for size in BATCH_SIZES:
+    for step, (size, budget) in STEPS.items():
         feed = Feed(dataset, model.streams, replace(model.hparams, batch_size=size), 0, cluster)
-        passes = next(feed.steps(0, 0, 0)).passes
+        with mock.patch("t2t_avsd.training.feed.pass_budget", return_value=budget):
+            passes = next(feed.steps(0, 0, 0)).passes
         totals = learner.totals(passes, 1.0, stop=False)
         clipped, norm = clipped_mean(totals.gradients, totals.tokens, 0.1)
         assert norm > 0.1
@@ -37,7 +40,7 @@ def measure(data_dir, cluster, accumulation_steps=1):
             "clipped": clipped,
             "rest": totals[1:],
         }.items():
-            results[f"{name} {size}"] = np.concatenate([np.ravel(part) for part in parts])
+            results[f"{name} {step}"] = np.concatenate([np.ravel(part) for part in parts])
 
     learner.update(totals, 1.0, 0.01, 1)
     copies = (cluster.strategy.experimental_local_results(w.value) for w in model.weights)

@@ -28,6 +28,12 @@ def test_accumulating_gives_one_replicas_gradients(small_data, one_replica):
     assert_same_step([accumulated], one_replica)
 
 
+def test_a_heavy_step_gives_the_gradients_of_one_pass(one_replica):
+    for name in ("sum", "rest"):
+        whole = one_replica[f"{name} uneven"]
+        assert np.linalg.norm(one_replica[f"{name} heavy"] - whole) < 1e-5 * np.linalg.norm(whole)
+
+
 @pytest.mark.parametrize(("workers", "devices"), [(1, 2), (2, 1)])
 def test_two_replicas_give_ones_gradients(small_data, one_replica, tmp_path, workers, devices):
     paths = [tmp_path / f"{worker}.npz" for worker in range(workers)]
