@@ -1,10 +1,10 @@
-import fcntl
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from t2t_avsd import runtime
 
@@ -43,8 +43,7 @@ def build_once(tmp_path_factory):
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
     def built(name, build):
-        with (root / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(root / f"{name}.lock"):
             if not (root / f"{name}.done").exists():
                 build(root / name)
                 (root / f"{name}.done").touch()

@@ -1,27 +1,35 @@
 """Builds a problem's dataset, and reads it back in any order."""
 
 import contextlib
-import fcntl
 import io
 import json
 import shlex
-import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
+from filelock import FileLock
 from google.protobuf.json_format import ParseError
 
 from t2t_avsd import registry
 from t2t_avsd.data import records
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream
 from t2t_avsd.data.source import Selection
+from t2t_avsd.data.staging import dataset_files, move_in, staging_for
 from t2t_avsd.data.statistics import SplitSize
 from t2t_avsd.errors import UserError, unknown_name
 
-_PREFETCHED_RECORDS = 8
+_PREFETCHED_RECORDS, _PREFETCHED_BYTES = 8, 2**28
+
+
+class _Place(NamedTuple):
+    shard: str
+    offset: int
+    size: int
 
 
 class Dataset:
@@ -30,7 +38,8 @@ class Dataset:
     def __init__(self, problem: str, folder: Path) -> None:
         self.problem = problem
         self.folder = folder
-        self.metadata = self._json("metadata.json")
+        with self._reporting_damage():
+            self.metadata = self._stored_metadata()
         if self.metadata["format"] > records.FORMAT:
             raise UserError(f"{folder} was built by a newer t2t-avsd: upgrade to read it.")
         self.streams = {fields["name"]: Stream(**fields) for fields in self.metadata["streams"]}
@@ -91,21 +100,19 @@ class Dataset:
             raise UserError(f"The {split} split has no video {video_id!r}. Its first is {ids[0]}.")
         return next(self.read(split, streams, [ids.index(video_id) if video_id else 0]))
 
-    def _places(self, split: str) -> list[tuple[str, int]]:
-        """Each record's shard, and its offset there."""
+    def _places(self, split: str) -> list[_Place]:
+        """Where each record is."""
         places = []
         with self._reading(ParseError, tfds.core.dataset_info.DatasetInfoFileError):
             shards = tfds.builder_from_directory(self.folder).info.splits[split].filepaths
             offsets = self._json(records.OFFSETS_FILE.format(split=split))
-            for shard, (*starts, size) in zip(map(Path, shards), offsets, strict=True):
-                if shard.stat().st_size != size:
-                    raise ValueError(f"{shard.name} should have {size} bytes")
-                places += [(str(shard), start) for start in starts]
+            for shard, edges in zip(map(Path, shards), offsets, strict=True):
+                if shard.stat().st_size != edges[-1]:
+                    raise ValueError(f"{shard.name} should have {edges[-1]} bytes")
+                places += [_Place(str(shard), start, end - start) for start, end in pairwise(edges)]
         return places
 
-    def _examples(
-        self, places: Sequence[tuple[str, int]], streams: Sequence[str]
-    ) -> Iterator[Example]:
+    def _examples(self, places: Sequence[_Place], streams: Sequence[str]) -> Iterator[Example]:
         import tensorflow as tf
 
         def record_at(shard: tf.Tensor, offset: tf.Tensor) -> tf.data.Dataset:
@@ -123,7 +130,8 @@ class Dataset:
 
         if not places:
             return
-        shards, offsets = zip(*places, strict=True)
+        shards, offsets, sizes = zip(*places, strict=True)
+        ahead = min(max(_PREFETCHED_BYTES // max(sizes), 1), _PREFETCHED_RECORDS)
         options = tf.data.Options()
         # The tuner's thread can miss the end of a reading, which then waits up to a minute for it.
         options.autotune.enabled = False
@@ -132,11 +140,12 @@ class Dataset:
                 tf.data.Dataset.from_tensor_slices((list(shards), np.array(offsets, np.int64)))
                 .flat_map(record_at)
                 .map(parse)
-                .prefetch(_PREFETCHED_RECORDS)
+                .prefetch(ahead)
                 .with_options(options)
             )
         with self._reading(tf.errors.OpError):
             for dialogue, *buffers in pipeline:
+                self._check_unchanged()
                 frames = {  # A view of memory that TensorFlow reuses, and takes back with no copy.
                     name: np.asarray(memoryview(buffer)).reshape(-1, self.streams[name].width)
                     for name, buffer in zip(streams, buffers, strict=True)
@@ -153,8 +162,28 @@ class Dataset:
         with self._reading():
             return json.loads((self.folder / name).read_bytes())
 
+    def _stored_metadata(self) -> Any:
+        return json.loads((self.folder / records.METADATA_FILE).read_bytes())
+
+    def _check_unchanged(self) -> None:
+        """Call it after reading: a rebuild removes the metadata before it changes another file."""
+        with contextlib.suppress(FileNotFoundError):
+            if self._stored_metadata().get("fingerprint") == self.fingerprint:
+                return
+        raise UserError(f"The dataset in {self.folder} was rebuilt or removed while it was in use.")
+
     @contextlib.contextmanager
     def _reading(self, *errors: type[Exception]) -> Iterator[None]:
+        with self._reporting_damage(*errors):
+            try:
+                yield
+            except Exception:
+                self._check_unchanged()  # To a reader of the old one, a new dataset looks damaged.
+                raise
+            self._check_unchanged()
+
+    @contextlib.contextmanager
+    def _reporting_damage(self, *errors: type[Exception]) -> Iterator[None]:
         damage: tuple[type[Exception], ...] = (OSError, ValueError, *errors)
         try:
             yield
@@ -177,28 +206,26 @@ def generate(
     """Builds a problem from the files in `tmp_dir`, unless `data_dir` has that very dataset.
 
     A dataset built from anything else is an error or, with `overwrite`, is replaced once the new
-    one is whole.
+    one is whole. Other files in its folder stay.
     """
     builder_class = registry.problems[problem]
     folder = data_dir / problem / str(builder_class.VERSION)
-    with _turn_to_build(data_dir / f".{problem}.lock", needed=overwrite or not folder.exists()):
-        if folder.exists() and not overwrite:
-            dataset = Dataset(problem, folder)
-            builder = builder_class(data_dir=data_dir, selection=selection)
-            builder.check_built_from(tmp_dir, dataset.metadata)
-            return dataset
-        staging = data_dir / f".{problem}.incomplete"
-        shutil.rmtree(staging, ignore_errors=True)  # What a killed build left.
-        try:
-            builder = builder_class(data_dir=staging, selection=selection)
-            _prepare(builder, tmp_dir)
-            folder.parent.mkdir(exist_ok=True)
-            if folder.exists():
-                folder.rename(staging / "replaced")
-            Path(builder.data_dir).rename(folder)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-    return Dataset(problem, folder)
+    name = builder_class.name
+    # Workers that start together wait for the first one's build, and then share it. A whole
+    # dataset needs no lock, since it may be on a read-only disk.
+    is_settled = not overwrite and (folder / records.METADATA_FILE).exists()
+    with contextlib.nullcontext() if is_settled else FileLock(data_dir / f".{problem}.lock"):
+        if overwrite or not dataset_files(folder, name):
+            with staging_for(folder, name) as staging:
+                builder = builder_class(data_dir=staging, selection=selection)
+                _prepare(builder, tmp_dir)
+                move_in(Path(builder.data_dir), folder, name)
+            return Dataset(problem, folder)
+    dataset = Dataset(problem, folder)
+    builder = builder_class(data_dir=data_dir, selection=selection)
+    builder.check_built_from(tmp_dir, dataset.metadata)
+    print(f"Reusing the dataset that is already built in {folder}.", file=sys.stderr)
+    return dataset
 
 
 def _prepare(builder: tfds.core.DatasetBuilder, tmp_dir: Path | None) -> None:
@@ -214,18 +241,6 @@ def _prepare(builder: tfds.core.DatasetBuilder, tmp_dir: Path | None) -> None:
         if isinstance(error, tf.errors.OpError):
             raise UserError(f"Cannot write the dataset: {error.message}") from None
         raise
-
-
-@contextlib.contextmanager
-def _turn_to_build(lock: Path, needed: bool) -> Iterator[None]:
-    """Workers that start together wait for the first one's build, and then share it."""
-    if not needed:  # A built dataset may be on a read-only disk.
-        yield
-        return
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    with lock.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _newest_version(folder: Path) -> Path | None:

@@ -14,6 +14,7 @@ from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
 from t2t_avsd.data.dialogue_files import PLACEHOLDER
 
 FORMAT = 1
+METADATA_FILE = "metadata.json"
 WORD_COUNTS_FILE = "word_counts.json"
 DIALOGUES_FILE = "dialogues-{split}.jsonl"  # The text alone, to be read without the frames.
 TOKEN_COUNTS_FILE = "tokens-{split}.json"  # For each dialogue, so that batches can be planned.

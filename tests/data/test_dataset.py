@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -25,7 +26,7 @@ from t2t_avsd.errors import UserError
 
 TURNS = (
     Turn("Who's there?", ("A café owner", "no one"), evidence=((0.1, 2.3),)),
-    Turn("Why?", ("",)),
+    Turn("Why?", ("?",)),
 )
 SPLITS = {
     "train": [Dialogue(f"T{number}", TURNS, "A caption", "A summary") for number in range(40)],
@@ -91,13 +92,13 @@ def test_what_was_built_reads_back(built):
 
 def test_counts(built):
     assert built.splits == {
-        "train": SplitSize(40, 80, 40 * ((5 + 4) + (3 + 1))),
-        "validation": SplitSize(2, 4, 26),
+        "train": SplitSize(40, 80, 40 * ((5 + 4) + (3 + 2))),
+        "validation": SplitSize(2, 4, 28),
         "test": SplitSize(1, 1, 0),
     }
-    assert built.token_counts("train") == [13] * 40
+    assert built.token_counts("train") == [14] * 40
     once = dict.fromkeys(["who", "'s", "there", "a", "café", "owner", "why"], 40)
-    assert built.word_counts() == {"?": 80, **once}
+    assert built.word_counts() == {"?": 120, **once}
     lines = [" ".join(line.split()) for line in built.report.splitlines()]
     assert "Turns (utterances) 160 8 3" in lines
     assert "Dialogues without vggish 1 0 0" in lines
@@ -387,3 +388,79 @@ def test_the_papers_table_1(real_data, tmp_path):
         np.save(tmp_path / "i3d_rgb" / entry["image_id"], np.zeros((1, 1)))
     lines = generate("avsd", tmp_path / "data", tmp_path).report.splitlines()
     assert [line.split()[-1] for line in lines[1:5]] == ["733", "14,660", "138,790", "8.5"]
+
+
+def test_overwriting_replaces_only_what_a_build_wrote(files, copied):
+    folder = copied / "avsd/1.0.0"
+    (folder / "notes").mkdir()
+    theirs = [folder / "notes/why.txt", folder / "dialogues-mine.jsonl", folder.parent / "README"]
+    for path in theirs:
+        path.write_text("mine")
+    dataset = generate("avsd", copied, files, Selection(splits=["train"]), overwrite=True)
+    assert [path.read_text() for path in theirs] == ["mine"] * 3
+    fresh = generate("avsd", copied / "fresh", files, Selection(splits=["train"]))
+    kept, built = ({path.name for path in each.iterdir()} for each in (folder, fresh.folder))
+    assert kept == built | {"notes", "dialogues-mine.jsonl"}
+    assert order(dataset) == order(fresh)
+
+
+def test_a_rebuild_that_stops_half_way_is_not_read(files, copied, monkeypatch):
+    move, moved = Path.replace, []
+
+    def move_a_few(path, target):
+        if len(moved) == 5:
+            raise KeyboardInterrupt
+        moved.append(move(path, target))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", move_a_few)
+        generate("avsd", copied, files, overwrite=True)
+    with pytest.raises(UserError, match="damaged"):
+        Dataset.open("avsd", copied)
+    assert len(order(generate("avsd", copied, files, overwrite=True))) == 40
+
+
+@pytest.mark.parametrize("linked", ["data", "data/avsd", "data/avsd/1.0.0"])
+def test_a_folder_may_be_a_link_to_another_disk(files, tmp_path, monkeypatch, linked):
+    link, disk = tmp_path / linked, tmp_path / "disk"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    disk.mkdir()
+    link.symlink_to(disk)
+
+    def within_one_disk(move):
+        def checked(source, target):
+            if len({Path(p).parent.resolve().is_relative_to(disk) for p in (source, target)}) > 1:
+                raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+            return move(source, target)
+
+        return checked
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(os, name, within_one_disk(getattr(os, name)))
+    for overwrite in (False, True, False):
+        assert len(order(generate("avsd", tmp_path / "data", files, overwrite=overwrite))) == 40
+        assert link.is_symlink() and any(disk.rglob("*.tfrecord-*"))
+
+
+def test_a_link_to_a_missing_disk_is_refused(files, tmp_path):
+    (tmp_path / "avsd").symlink_to(tmp_path / "unplugged")
+    with pytest.raises(UserError, match="not a folder, nor a link to one"):
+        generate("avsd", tmp_path, files)
+
+
+def test_reuse_is_reported(files, tmp_path, capsys):
+    for is_reused in (False, True):
+        generate("avsd", tmp_path / "data", files)
+        assert ("Reusing the dataset" in capsys.readouterr().err) == is_reused
+
+
+def test_a_reader_notices_a_rebuild_with_other_data(files, tmp_path):
+    dataset = generate("avsd", tmp_path / "data", files)
+    examples = dataset.read("train", ["i3d_rgb"])
+    generate("avsd", tmp_path / "data", files, overwrite=True)
+    next(examples)  # The same data do no harm.
+    np.save(files / "i3d_rgb" / "T39.npy", frames_of("T39", 6) + 1)  # Every size stays the same.
+    generate("avsd", tmp_path / "data", files, overwrite=True)
+    for read in (examples.__next__, dataset.word_counts, lambda: dataset.dialogues("train")):
+        with pytest.raises(UserError, match="rebuilt or removed while it was in use"):
+            read()
