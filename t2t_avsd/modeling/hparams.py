@@ -6,6 +6,10 @@ from typing import Any, Literal, Self
 from t2t_avsd.modeling.settings import Settings
 
 
+class AtMost(int):
+    """A default number of warm-up steps, which a short run lowers. A plain number is kept."""
+
+
 @dataclass(frozen=True)
 class Recipe(Settings):
     """How to train. These shape no weight, so a resumed run may change them."""
@@ -14,7 +18,7 @@ class Recipe(Settings):
     accumulation_steps: int = 1  # Passes that a step is split into, to save memory.
     train_epochs: int = 0  # 0 sets no limit.
     learning_rate: float = 2e-4
-    warmup_steps: int = 100
+    warmup_steps: int = AtMost(100)
     learning_rate_decay: Literal["none", "linear"] = "none"  # Linear ends at 0, with the epochs.
     adam_beta1: float = 0.85
     adam_beta2: float = 0.997

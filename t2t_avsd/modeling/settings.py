@@ -22,7 +22,7 @@ class Settings:
             if typing.get_origin(kind) is Literal:
                 if value not in typing.get_args(kind):
                     raise unknown_name(name, str(value), typing.get_args(kind))
-            elif type(value) not in ((int, float) if kind is float else (kind,)):
+            elif not _is_of_kind(value, kind):
                 raise UserError(f"{name} must be {_KINDS[kind]}, not {value!r}.")
             elif kind in (int, float):
                 self.require(name, 0 <= value < math.inf, "finite and not negative")
@@ -55,6 +55,12 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+
+def _is_of_kind(value: Any, kind: type) -> bool:
+    if isinstance(value, bool):
+        return kind is bool
+    return isinstance(value, (int, float) if kind is float else kind)
 
 
 def _parse(text: str, kind: Any) -> Any:

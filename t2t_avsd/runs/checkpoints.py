@@ -1,6 +1,5 @@
 """Checkpoints. Each is one NumPy archive, so it is renamed into place whole, and has checksums."""
 
-import fcntl
 import json
 import re
 import zipfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import replacing
@@ -135,8 +135,7 @@ class Checkpoints:
         """Keeps these weights as the best, unless better ones are kept already."""
         step = checkpoint.progress.step
         progress = Progress(step=step, best_step=step, best_score=score)
-        with (self.folder / ".best.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # A trainer and an evaluator may both be offering.
+        with FileLock(self.folder / ".best.lock"):  # A trainer and an evaluator may both offer.
             try:
                 kept = read_checkpoint(self.best).progress.best_score
             except UserError:

@@ -1,12 +1,13 @@
 """A run: a self-contained, movable folder from which every later command rebuilds the model."""
 
 import contextlib
-import fcntl
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from t2t_avsd import formats, registry
 from t2t_avsd.data.dataset import Dataset
@@ -40,6 +41,7 @@ class Description:
     warm_start_from: str | None
     changes: list[dict[str, Any]]  # Each hparam changed on resuming: step, name, old and new.
     schedule: dict[str, Any] = field(default_factory=dict)  # The one last trained by.
+    fitted_warmup_steps: int | None = None  # In place of a default that was too long for the run.
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,12 @@ class Run:
         return Checkpoints(self.folder)
 
     @property
+    def recipe(self) -> HParams:
+        """The hparams that it trains by."""
+        fitted = self.description.fitted_warmup_steps
+        return self.hparams if fitted is None else self.hparams.replace(warmup_steps=fitted)
+
+    @property
     def identity(self) -> str:
         """What gives the weights their meaning, beyond their shapes. Each checkpoint repeats it."""
         description = self.description
@@ -99,9 +107,15 @@ class Run:
     def dataset(self, data_dir: Path | None = None, problem: str | None = None) -> Dataset:
         """The run's own dataset, or another that has the features that it was trained on."""
         description = self.description
-        dataset = Dataset.open(
-            problem or description.problem, data_dir or Path(description.data_dir)
-        )
+        own = description.problem, Path(description.data_dir).resolve()
+        problem, data_dir = problem or description.problem, data_dir or Path(description.data_dir)
+        dataset = Dataset.open(problem, data_dir)
+        if (problem, data_dir.resolve()) == own and dataset.fingerprint != description.fingerprint:
+            raise UserError(
+                f"{dataset.folder} has been rebuilt, with other data, since {self.folder} was "
+                "trained on it. To use the new data, move them to another folder and give that "
+                "as --data_dir."
+            )
         for stream in description.streams:
             found = dataset.streams.get(stream.name)
             if not (found and stream.accepts(found)):
@@ -145,9 +159,9 @@ def lock_path(folder: Path, role: str) -> Path:
 def exclusively(folder: Path, role: str) -> Iterator[None]:
     """Keeps a second process of the same role out of a run. A killed one leaves no lock."""
     folder.mkdir(parents=True, exist_ok=True)
-    with lock_path(folder, role).open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another {role} is already using {folder}.") from None
+    try:
+        held = FileLock(lock_path(folder, role)).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another {role} is already using {folder}.") from None
+    with held:
         yield

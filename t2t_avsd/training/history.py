@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from t2t_avsd.files import writing
 from t2t_avsd.runs.progress import Progress
 
 HISTORY_FILE = "history.jsonl"
+
+
+def recorded_steps(folder: Path) -> list[int]:
+    """A last line may have been cut short."""
+    path = folder / HISTORY_FILE
+    lines = path.read_bytes() if path.exists() else b""
+    return list(map(int, re.findall(rb'"step": (\d+),', lines)))
 
 
 class Events:

@@ -1,4 +1,4 @@
-"""The trainer's progress bar: epoch, loss, turns a second and time left."""
+"""The trainer's progress bar: epoch, turns seen, loss, turns a second and time left."""
 
 import sys
 import time
@@ -36,7 +36,7 @@ class ProgressBar:
         last_step = max(self._last_step, progress.step)
         left = (last_step - progress.step) * seconds / (progress.step - step)
         text = (
-            f"Step {progress.step}/{last_step}, epoch {epochs:.1f}, "
+            f"Step {progress.step}/{last_step}, epoch {epochs:.1f}, {progress.turns:,} turns, "
             f"loss {progress.loss_sum / progress.loss_count:.3f}, "
             f"{(progress.turns - turns) / seconds:,.0f} turns/s, {tqdm.format_interval(left)} left"
         )

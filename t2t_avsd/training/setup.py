@@ -7,14 +7,14 @@ from typing import Any
 from t2t_avsd import registry
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.hparams import HParams
+from t2t_avsd.modeling.hparams import AtMost, HParams
 from t2t_avsd.runs.checkpoints import Checkpoints
 from t2t_avsd.runs.run import HPARAMS_FILE, VOCABULARY_FILE, Description, Run, lock_path
 from t2t_avsd.training.history import HISTORY_FILE
 from t2t_avsd.training.options import RunRequest, Schedule
 
 DEFAULT_SEED = 0
-_RUN_FILES = (HPARAMS_FILE, VOCABULARY_FILE, HISTORY_FILE, "best.npz")
+_STEPS_PER_WARMUP_STEP = 5  # At least, where the warm-up is a default.
 
 
 def requested_run(request: RunRequest) -> tuple[Run, Dataset]:
@@ -22,9 +22,11 @@ def requested_run(request: RunRequest) -> tuple[Run, Dataset]:
     folder = request.output_dir
     if Run.exists(folder):
         return _resumed(Run.open(folder), request)
-    has_files = Checkpoints(folder).steps() or any((folder / name).exists() for name in _RUN_FILES)
-    was_cut_short = lock_path(folder, "trainer").exists() and not (folder / HISTORY_FILE).exists()
-    if has_files and not was_cut_short:
+    checkpoints = Checkpoints(folder)
+    files = [checkpoints.best, folder / HISTORY_FILE]
+    if not lock_path(folder, "trainer").exists():  # Or these are of a start that was cut short.
+        files += [folder / HPARAMS_FILE, folder / VOCABULARY_FILE]
+    if checkpoints.steps() or any(map(Path.exists, files)):
         raise UserError(f"{folder} has a run's files but no run.json. Give a new --output_dir.")
     return _new(request)
 
@@ -66,7 +68,11 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
     if request.hparams_set:
         hparams = _named_hparams(description.model, hparams_set)
+    elif description.fitted_warmup_steps is not None:
+        hparams = hparams.replace(warmup_steps=AtMost(hparams.warmup_steps))
     hparams = hparams.override(request.hparams).completed(run.hparams)
+    if not isinstance(hparams.warmup_steps, AtMost):
+        description = replace(description, fitted_warmup_steps=None)
     for name, value in hparams.network().items():
         _refuse_change(run, name, getattr(run.hparams, name), value)
 
@@ -86,15 +92,22 @@ def stored_schedule(folder: Path) -> Schedule:
     return Schedule(**Run.open(folder).description.schedule) if Run.exists(folder) else Schedule()
 
 
+def with_warmup_fitted(run: Run, steps: int) -> Run:
+    """For a run that is about to take the first of its `steps`."""
+    default, most = run.hparams.warmup_steps, steps // _STEPS_PER_WARMUP_STEP
+    fitted = most if isinstance(default, AtMost) and most < default else None
+    return replace(run, description=replace(run.description, fitted_warmup_steps=fitted))
+
+
 def with_changes_recorded(run: Run, step: int, schedule: Schedule) -> Run:
     """Adds to the description the schedule, and each hparam that differs from the folder's."""
     run = replace(run, description=replace(run.description, schedule=asdict(schedule)))
     if not Run.exists(run.folder):
         return run
-    old = Run.open(run.folder).hparams.as_dict()
+    old = Run.open(run.folder).recipe.as_dict()
     changes = [
         {"step": step, "name": name, "old": old[name], "new": value}
-        for name, value in run.hparams.as_dict().items()
+        for name, value in run.recipe.as_dict().items()
         if value != old[name]
     ]
     description = replace(run.description, changes=[*run.description.changes, *changes])

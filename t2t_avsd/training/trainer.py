@@ -6,6 +6,7 @@ import math
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,12 +22,17 @@ from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.threads import map_ahead
 from t2t_avsd.training.cluster import Cluster, watching_workers
 from t2t_avsd.training.feed import Feed, StepInput
-from t2t_avsd.training.history import History
+from t2t_avsd.training.history import History, recorded_steps
 from t2t_avsd.training.learner import Learner
 from t2t_avsd.training.optimizer import learning_rate
 from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.progress_bar import ProgressBar
-from t2t_avsd.training.setup import requested_run, stored_schedule, with_changes_recorded
+from t2t_avsd.training.setup import (
+    requested_run,
+    stored_schedule,
+    with_changes_recorded,
+    with_warmup_fitted,
+)
 from t2t_avsd.training.signals import deferred_signals
 from t2t_avsd.training.validation import CRITERION, Validator, can_validate, describe_scores
 from t2t_avsd.training.warm_start import warm_start
@@ -81,6 +87,9 @@ class Trainer:
             self._say("There is no answered validation split, so training cannot stop early.")
 
         self._progress = progress = self._restore()
+        if not progress.step:
+            self._fit_warmup()
+        self._recipe = self._run.recipe
         self._scales_loss = hparams.precision == "float16"
         if not (self._scales_loss and progress.step):
             progress.loss_scale = _LOSS_SCALE_LIMITS[1] if self._scales_loss else 1.0
@@ -104,7 +113,7 @@ class Trainer:
                     memory_advice("Raise accumulation_steps, or lower batch_size."),
                     tensor_float_32(self._allows_tf32),
                 ):
-                    stopping = self._step(next(inputs), stop=bool(signals))
+                    stopping = self._step(self._next_input(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))
                 if stopping:
@@ -116,6 +125,7 @@ class Trainer:
         run = self._run
         checkpoint, faults = run.checkpoints.resume()
         if checkpoint is None:
+            self._refuse_to_start_again()
             self._model.initialize()
             if run.description.warm_start_from:
                 self._say(*warm_start(self._model, Path(run.description.warm_start_from)))
@@ -132,6 +142,25 @@ class Trainer:
         self._say(*faults, f"Resuming from {path}.")
         return checkpoint.progress
 
+    def _refuse_to_start_again(self) -> None:
+        """Only a run that was stopped before its first save has nothing to lose by it."""
+        folder, has_best = self._run.folder, self._run.checkpoints.best.exists()
+        schedule = stored_schedule(folder)
+        first_save = min(schedule.local_eval_frequency, schedule.train_steps)
+        steps = recorded_steps(folder)
+        if has_best or any(step >= first_save or step % HISTORY_FREQUENCY for step in steps):
+            advice = f" and, to train on from its best.npz, --warm_start_from={folder}"
+            raise UserError(
+                f"{folder} has been trained, but has no model.ckpt-STEP.npz left to resume from. "
+                f"Give a new --output_dir{advice if has_best else ''}."
+            )
+
+    def _fit_warmup(self) -> None:
+        steps = self._last_step()
+        self._run = with_warmup_fitted(self._run, steps)
+        if (fitted := self._run.description.fitted_warmup_steps) is not None:
+            self._say(f"The run has about {steps} steps, so warmup_steps is {fitted}.")
+
     def _open_folder(self) -> None:
         run = with_changes_recorded(self._run, self._progress.step, self._schedule)
         for change in run.description.changes[len(self._run.description.changes) :]:
@@ -139,6 +168,14 @@ class Trainer:
         run.save()
         run.checkpoints.set_aside_after(self._progress.step)
         self._history = History(run.folder, self._progress)
+
+    def _next_input(self, inputs: Iterator[StepInput]) -> StepInput:
+        try:
+            return next(inputs)
+        except UserError:  # The dataset has gone, but the steps so far are good.
+            if self._cluster.is_chief and self._progress.step:
+                self._run.checkpoints.save(self._checkpoint(), self._schedule.keep_checkpoint_max)
+            raise
 
     def _step(self, inputs: StepInput, stop: bool) -> bool:
         """Takes a step, and returns whether any worker has asked to stop after it."""
@@ -168,10 +205,11 @@ class Trainer:
         if progress.settled_step == progress.step:
             return
         saves = progress.step % self._schedule.local_eval_frequency == 0 or self._reached_limit()
-        scores = {}
-        if saves and self._validates:
-            self._save()  # A failure or a kill while validating then loses no step.
-            scores = self._validate()
+        if saves and (self._validates or progress.step <= self._schedule.local_eval_frequency):
+            # A kill then loses no step to a validation, and leaves no history that looks like
+            # that of a run whose checkpoints were removed.
+            self._save()
+        scores = self._validate() if saves and self._validates else {}
         if saves or progress.step % HISTORY_FREQUENCY == 0:
             if self._cluster.is_chief:
                 self._history.write(progress, self._rate(), scores)
@@ -219,7 +257,7 @@ class Trainer:
 
     def _rate(self) -> float:
         progress = self._progress
-        return learning_rate(self._run.hparams, progress.step, self._feed.epochs(progress))
+        return learning_rate(self._recipe, progress.step, self._feed.epochs(progress))
 
     def _checkpoint(self) -> Checkpoint:
         run, optimizer = self._run, self._learner.optimizer.read_state()

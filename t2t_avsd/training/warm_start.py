@@ -17,7 +17,7 @@ def warm_start(model: Model, source: Path) -> list[str]:
     old_ids = {word: number for number, word in enumerate(run.vocabulary.words)}
     shared = {n: old_ids[word] for n, word in enumerate(model.vocabulary.words) if word in old_ids}
     same_features = len(model.streams) == len(run.description.streams) and all(
-        map(Stream.accepts, run.description.streams, model.streams)
+        map(_are_alike, run.description.streams, model.streams)
     )
 
     weights, left = model.read_weights(), {}
@@ -42,3 +42,8 @@ def warm_start(model: Model, source: Path) -> list[str]:
         *(f"  Not loaded: {name}, as {reason}." for name, reason in left.items()),
         *(f"  Not used: {name}." for name in checkpoint.weights if name not in weights),
     ]
+
+
+def _are_alike(old: Stream, new: Stream) -> bool:
+    """Where no extractor is named, only their names tell I3D's RGB from its flow."""
+    return old.accepts(new) and (new.extractor is not None or new.name == old.name)

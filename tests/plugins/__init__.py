@@ -68,4 +68,7 @@ class Bigram(Model):
 
 
 registry.register_model(Bigram)
-registry.register_hparams("bigram_base")(lambda: HParams(batch_size=60, precision="float32"))
+# With a set warm-up, a run that is later made longer is the same as one that was always so long.
+registry.register_hparams("bigram_base")(
+    lambda: HParams(batch_size=60, warmup_steps=100, precision="float32")
+)

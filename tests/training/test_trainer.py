@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.kill_and_resume import outcome
 from t2t_avsd.data.dataset import Dataset, generate
+from t2t_avsd.data.source import Selection
 from t2t_avsd.errors import UserError
 from t2t_avsd.runs.checkpoints import read_checkpoint
 from t2t_avsd.runs.run import Run, exclusively
@@ -240,3 +241,74 @@ def test_a_warm_start_carries_embeddings_over_by_word(train_bigram, run, tmp_pat
     np.testing.assert_equal(old, {word: new[word] for word in old})
     report = capsys.readouterr().err
     assert "9 of 13 words" in report and "Not loaded: mix/kernel" in report
+
+
+@pytest.mark.parametrize(
+    ("extractors", "is_copied"), [({}, False), ({"rgb": "hf:a/b", "flow": "hf:a/b"}, True)]
+)
+def test_a_warm_start_tells_streams_of_one_width_apart(
+    train_bigram, tmp_path, capsys, extractors, is_copied
+):
+    write_problem(tmp_path / "files")
+    shutil.copytree(tmp_path / "files/rgb", tmp_path / "files/flow")
+    for name, source in {"rgb": None, "flow": tmp_path / "rgb"}.items():
+        named = {name: extractors[name]} if extractors else {}
+        data = tmp_path / f"{name}_data"
+        generate("custom", data, tmp_path / "files", Selection(streams=[name], extractors=named))
+        train_bigram(name, data_dir=data, train_steps=1, warm_start_from=source)
+    assert ("Not loaded: mix/kernel" not in capsys.readouterr().err) == is_copied
+
+
+@pytest.mark.parametrize(
+    ("removed", "message"),
+    [
+        ("model.ckpt-*", "no model.ckpt-STEP.npz left .* --warm_start_from="),
+        ("*.npz", "no model.ckpt-STEP.npz left"),
+        ("[!b.]*.*", "has a run's files but no run.json"),
+    ],
+)
+def test_a_run_without_its_checkpoints_is_not_started_again(train_bigram, run, removed, message):
+    train_bigram(train_steps=3, validate=True)
+    for path in run.glob(removed):
+        path.unlink()
+    before = {path: path.read_bytes() for path in run.glob("*.*")}
+    with pytest.raises(UserError, match=message):
+        train_bigram()
+    assert {path: path.read_bytes() for path in run.glob("*.*")} == before
+
+
+def test_a_run_stopped_before_its_first_save_starts_again(train_bigram, run, monkeypatch):
+    options = {"train_steps": 101, "local_eval_frequency": 1000}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(np, "savez", lambda *_, **__: 1 / 0)
+        train_bigram(**options)
+    assert [line["step"] for line in history(run)] == [100]
+    train_bigram(**options)
+    assert [line["step"] for line in history(run)] == [100, 101]
+
+
+def test_a_rebuilt_dataset_is_not_taken_for_the_runs_own(train_bigram, run, tmp_path, monkeypatch):
+    data, update = tmp_path / "data", Learner.update
+    for seed in (0, 1):
+        write_problem(tmp_path / f"files{seed}", seed)
+    generate("custom", data, tmp_path / "files0")
+
+    def update_and_rebuild(learner, totals, loss_scale, rate, step):
+        if step == 2:
+            generate("custom", data, tmp_path / "files1", overwrite=True)
+        return update(learner, totals, loss_scale, rate, step)
+
+    monkeypatch.setattr(Learner, "update", update_and_rebuild)
+    with pytest.raises(UserError, match="rebuilt or removed while it was in use"):
+        train_bigram(data_dir=data, local_eval_frequency=12)
+    trained = Run.open(run)
+    assert trained.checkpoints.steps() in ([2], [3], [4])  # A step or two had been read ahead.
+    for data_dir in (None, data):
+        with pytest.raises(UserError, match="has been rebuilt, with other data"):
+            trained.dataset(data_dir)
+    assert trained.dataset(data.rename(tmp_path / "new")).splits
+
+
+def test_the_progress_line_has_the_turns_seen(train_bigram, capsys):
+    turns = train_bigram(train_steps=2).progress.turns
+    assert f", {turns} turns, loss" in capsys.readouterr().err
