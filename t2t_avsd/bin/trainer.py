@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from t2t_avsd.bin.command import Command, optional_path, refuse, required
+from t2t_avsd.bin.command import Command, refuse, required
 from t2t_avsd.errors import unknown_name
 from t2t_avsd.training.options import RunRequest, Schedule
 
@@ -24,11 +24,16 @@ command = Command(__doc__)
 PROBLEM = command.string("problem", None, "Where the dialogues come from.")
 MODEL = command.string("model", None, "The model's name.")
 HPARAMS_SET = command.string("hparams_set", None, "Named settings for the model and its training.")
-HPARAMS = command.string("hparams", "", "Overrides of the set, such as dropout=0.1,num_layers=2.")
-DATA_DIR = command.string("data_dir", None, "Where t2t-avsd-datagen built the dataset.")
-OUTPUT_DIR = command.string("output_dir", None, "The run's folder. To resume, it alone is needed.")
+HPARAMS = command.merged(
+    "hparams",
+    "",
+    "Overrides of the set, such as dropout=0.1,batch_size=512. "
+    "batch_size counts question and answer tokens: 1024 is about 50 turns.",
+)
+DATA_DIR = command.path("data_dir", "Where t2t-avsd-datagen built the dataset.")
+OUTPUT_DIR = command.path("output_dir", "The run's folder. To resume, it alone is needed.")
 GENERATE_DATA = command.boolean("generate_data", False, "Build the dataset first.")
-TMP_DIR = command.string("tmp_dir", None, "The downloaded files, for --generate_data.")
+TMP_DIR = command.path("tmp_dir", "The downloaded files, for --generate_data.")
 SCHEDULE = command.string("schedule", _SCHEDULES[0], f"One of {', '.join(_SCHEDULES)}.")
 TRAIN_STEPS = command.integer("train_steps", Schedule.train_steps, "Steps in all.", minimum=1)
 EVAL_FREQUENCY = command.integer(
@@ -43,18 +48,16 @@ PATIENCE = command.integer(
     "Stop after this many steps with no better validation BLEU-4. 0 never does.",
 )
 EVAL_TIMEOUT = command.integer("eval_timeout_mins", 240, "How long continuous_eval waits.")
-CHECKPOINT_PATH = command.string("checkpoint_path", None, "For evaluate, in place of the best.")
+CHECKPOINT_PATH = command.path("checkpoint_path", "For evaluate, in place of the best.")
 RANDOM_SEED = command.integer(
     "random_seed", None, "For weights, data order and dropout: 0 if unset.", maximum=2**32 - 1
 )
-WARM_START_FROM = command.string(
-    "warm_start_from", None, "A run or checkpoint to take weights from."
-)
+WARM_START_FROM = command.path("warm_start_from", "A run or checkpoint to take weights from.")
 WORKER_GPU = command.integer("worker_gpu", None, "GPUs to use here: one if unset and there is one.")
 
 
 def main() -> None:
-    output_dir = Path(required(OUTPUT_DIR))
+    output_dir = required(OUTPUT_DIR)
     if SCHEDULE.value not in _SCHEDULES:
         raise unknown_name("schedule", SCHEDULE.value, _SCHEDULES)
     if SCHEDULE.value != "evaluate":
@@ -84,7 +87,7 @@ def _train(output_dir: Path) -> None:
 
     cluster = Cluster.create(WORKER_GPU.value)
     if GENERATE_DATA.value:
-        generate(required(PROBLEM), Path(required(DATA_DIR)), optional_path(TMP_DIR))
+        generate(required(PROBLEM), required(DATA_DIR), TMP_DIR.value)
     outcome = train(_request(output_dir), _schedule(output_dir), cluster)
     if cluster.is_chief:
         _report(outcome, output_dir)
@@ -99,9 +102,9 @@ def _request(output_dir: Path) -> RunRequest:
         MODEL.value,
         HPARAMS_SET.value,
         HPARAMS.value,
-        optional_path(DATA_DIR),
+        DATA_DIR.value,
         RANDOM_SEED.value,
-        optional_path(WARM_START_FROM),
+        WARM_START_FROM.value,
     )
 
 
@@ -141,7 +144,7 @@ def _evaluate(output_dir: Path) -> None:
         for step, scores in evaluate_continuously(request, last_step, 60 * EVAL_TIMEOUT.value):
             print(describe_scores(step, scores), flush=True)
     else:
-        path = optional_path(CHECKPOINT_PATH) or Checkpoints(output_dir).default()
+        path = CHECKPOINT_PATH.value or Checkpoints(output_dir).default()
         trained, dataset = requested_run(request)
         checkpoint = trained.read(path)
         scores = Validator(trained, dataset).scores(checkpoint)
