@@ -22,7 +22,7 @@ EXTRACTORS = command.merged("extractors", "", "What made downloaded features, as
 
 def main() -> None:
     problem, data_dir = required(PROBLEM), required(DATA_DIR)
-    extractors = {}
+    extractors: dict[str, str] = {}
     for pair in _names(EXTRACTORS):
         stream, _, extractor = pair.partition("=")
         if not extractor:

@@ -56,6 +56,14 @@ class Dataset:
             command.append("--tmp_dir=DOWNLOADS")
         raise UserError(f"{data_dir} has no {problem} dataset. Build it: {shlex.join(command)}")
 
+    def require_streams(self, streams: Iterable[Stream]) -> None:
+        """Refuses a model that was trained on features that are not here."""
+        for stream in streams:
+            found = self.streams.get(stream.name)
+            if not (found and stream.accepts(found)):
+                offered = found or f"only {', '.join(self.streams)}"
+                raise UserError(f"The model reads {stream}, but {self.folder} has {offered}.")
+
     def word_counts(self) -> dict[str, int]:
         """The tokens of the training split's questions and answers, commonest first."""
         self._check_split("train")

@@ -116,11 +116,7 @@ class Run:
                 "trained on it. To use the new data, move them to another folder and give that "
                 "as --data_dir."
             )
-        for stream in description.streams:
-            found = dataset.streams.get(stream.name)
-            if not (found and stream.accepts(found)):
-                offered = found or f"only {', '.join(dataset.streams)}"
-                raise UserError(f"The model reads {stream}, but {dataset.folder} has {offered}.")
+        dataset.require_streams(description.streams)
         return dataset
 
     def decode_hparams(self, overrides: str = "") -> DecodeHParams:

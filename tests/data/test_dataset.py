@@ -464,3 +464,10 @@ def test_a_reader_notices_a_rebuild_with_other_data(files, tmp_path):
     for read in (examples.__next__, dataset.word_counts, lambda: dataset.dialogues("train")):
         with pytest.raises(UserError, match="rebuilt or removed while it was in use"):
             read()
+
+
+def test_a_model_needs_its_own_streams(built):
+    built.require_streams([Stream("vggish", 3)])
+    for stream, offered in [(Stream("vggish", 4), "3 wide"), (Stream("flow", 6), "only i3d_rgb")]:
+        with pytest.raises(UserError, match=f"The model reads .* has .*{offered}"):
+            built.require_streams([stream])
