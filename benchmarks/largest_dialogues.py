@@ -41,7 +41,9 @@ DIALOGUES = {
     "long_questions": [(499, 1)] * 8,
     "long_turns_first": [(500, 500)] * 3 + [(5, 5)] * 97,
     "long_turn_last": [(15, 15)] * 99 + [(500, 500)],
+    "short": [(5, 5)] * 2,
 }
+COPIES = {"short": 40}  # They fill one step, each with its long video.
 
 
 def build(folder: Path, names: list[str], frames: int, streams: int) -> None:
@@ -53,6 +55,7 @@ def build(folder: Path, names: list[str], frames: int, streams: int) -> None:
     dialogues = [
         Dialogue(name, tuple(Turn(text(q), (text(a),)) for q, a in DIALOGUES[name]))
         for name in names
+        for _ in range(COPIES.get(name, 1))
     ]
     write_dialogues(dialogues, folder / "train.json")
     for stream in range(streams):

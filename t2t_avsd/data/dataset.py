@@ -26,6 +26,10 @@ from t2t_avsd.errors import UserError, unknown_name
 _PREFETCHED_RECORDS, _PREFETCHED_BYTES = 8, 2**28
 
 
+class DatasetChangedError(UserError):
+    pass
+
+
 class _Place(NamedTuple):
     shard: str
     offset: int
@@ -85,6 +89,11 @@ class Dataset:
         """For each dialogue, the question and answer tokens of its answered target turns."""
         self._check_split(split)
         return self._json(records.TOKEN_COUNTS_FILE.format(split=split))
+
+    def record_sizes(self, split: str) -> list[int]:
+        """For each dialogue, its bytes with every stream."""
+        self._check_split(split)
+        return [place.size for place in self._places(split)]
 
     def read(
         self, split: str, streams: Sequence[str], order: Iterable[int] | None = None
@@ -178,7 +187,9 @@ class Dataset:
         with contextlib.suppress(FileNotFoundError):
             if self._stored_metadata().get("fingerprint") == self.fingerprint:
                 return
-        raise UserError(f"The dataset in {self.folder} was rebuilt or removed while it was in use.")
+        raise DatasetChangedError(
+            f"The dataset in {self.folder} was rebuilt or removed while it was in use."
+        )
 
     @contextlib.contextmanager
     def _reading(self, *errors: type[Exception]) -> Iterator[None]:

@@ -1,7 +1,8 @@
 """One training step, on any number of replicas: sum the gradients, clip the sum, and update."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -45,15 +46,15 @@ class Learner:
         self.one_pass = tf.function(self._one_pass, [shares, *[number] * 3], autograph=False)
         self._update = tf.function(self._clip_and_update, [totals, *[number] * 3], autograph=False)
 
-    def totals(self, passes: Sequence[Sequence[Share]], loss_scale: float, stop: bool) -> Totals:
+    def totals(self, passes: Iterable[Sequence[Share]], loss_scale: float, stop: bool) -> Totals:
         """Over every pass, each of which has a share for each of this worker's replicas."""
         flags = tf.constant(loss_scale, tf.float32), tf.constant(float(stop))
-        totals = last = self.one_pass(passes[0], *flags, tf.constant(float(len(passes) > 1)))
-        for number, shares in enumerate(passes[1:], 2):
-            last = self.one_pass(shares, *flags, tf.constant(float(len(passes) > number)))
-            totals = tf.nest.map_structure(tf.add, totals, last)
+        totals: Any = None
+        for shares, following in itertools.pairwise(itertools.chain(passes, [()])):
+            last = self.one_pass(shares, *flags, tf.constant(float(bool(following))))
+            totals = last if totals is None else tf.nest.map_structure(tf.add, totals, last)
         while last.unfinished:  # Another worker has more passes, and each sum needs us all.
-            idle = [share._replace(weight=tf.constant(0.0)) for share in passes[-1]]
+            idle = [share._replace(weight=tf.constant(0.0)) for share in shares]
             last = self.one_pass(idle, *flags, tf.constant(0.0))
             totals = tf.nest.map_structure(tf.add, totals, last)
         return totals._replace(unfinished=last.unfinished)

@@ -4,12 +4,13 @@
 sum over turns, so the passes' gradients add up to the batch's.
 """
 
+import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from t2t_avsd.data.batching import Batch, Item, collate, is_trained
+from t2t_avsd.data.batching import Batch, Item, collate, collate_frames, is_trained
 from t2t_avsd.data.dialogue import Example
 
 # In vectors, of which a million take 1 GB at a width of 256. `benchmarks/largest_dialogues.py`
@@ -20,23 +21,28 @@ _PER_SEEN_FRAME = 9  # Attention that gives each turn its own copy of the frames
 _PER_FRAME = 50  # The features, and an LSTM over them.
 _PER_ANSWER_TOKEN = 800  # Logits over 50,000 words.
 
+_READ_AHEAD_BYTES = 192 * 2**20  # Of one step's records. A few steps are in memory at once.
 _ROUGH_TOKEN = re.compile(r"\w+|\S")  # The tokeniser itself would slow each step.
 
 
 class _Load(NamedTuple):
-    """A turn to train on."""
+    """What some turns and videos ask of a pass."""
 
-    place: int  # In its dialogue.
-    read: int  # Tokens of the caption, the history and the question.
-    question: int
-    answer: int
+    vectors: int = 0
+    turns: int = 0
+    # The longest of each, to which some tensors are padded.
+    words: int = 0  # Of a question or an answer.
+    read: int = 0  # Tokens of a turn's caption, history and question.
+    frames: int = 0
 
+    def plus(self, other: "_Load") -> "_Load":
+        longest = map(max, self[2:], other[2:])
+        return _Load(self.vectors + other.vectors, self.turns + other.turns, *longest)
 
-class _Part(NamedTuple):
-    """Some or all of a dialogue's turns."""
-
-    example: Example
-    turns: list[_Load]
+    @property
+    def cost(self) -> float:
+        """About the most vectors that any built-in model holds."""
+        return self.vectors + self.turns * (self.read + self.frames) * (2 + self.words / 16)
 
 
 def pass_budget(tokens: float) -> float:
@@ -44,61 +50,71 @@ def pass_budget(tokens: float) -> float:
     return _BUDGET * max(1, tokens / _BUDGET_TOKENS)
 
 
-def affordable_batches(examples: Sequence[Example], budget: float) -> Iterator[Batch]:
+def read_ahead_limit(tokens: float) -> float:
+    """The most bytes that a step of that many tokens may have, and be read before its time."""
+    return _READ_AHEAD_BYTES * max(1, tokens / _BUDGET_TOKENS)
+
+
+def affordable_batches(examples: Iterable[Example], budget: float) -> Iterator[Batch]:
     """Batches that hold each trained turn once: all in one, if that is within `budget`."""
-    dialogues = [_Part(example, list(_loads(example))) for example in examples]
-    for run in _runs(dialogues, lambda some: _cost(some) <= budget):
-        if _cost(run) <= budget:
-            yield collate([part.example for part in run], is_trained)
+    loaded = ((example, _dialogue_load(example)) for example in examples)
+    for run, load in _runs(loaded, _Load(), budget):
+        if load.cost <= budget:
+            yield collate(run, is_trained)
         else:
             yield from _by_turns(run[0], budget)
 
 
-def _by_turns(whole: _Part, budget: float) -> Iterator[Batch]:
+def _by_turns(example: Example, budget: float) -> Iterator[Batch]:
     """In each batch, the dialogue's other turns are history alone."""
-    dialogue = whole.example.dialogue
-    features = collate([whole.example], is_trained).features  # One copy serves them all.
-    for loads in _runs(whole.turns, lambda some: _cost([whole._replace(turns=some)]) <= budget):
-        places = {load.place for load in loads}
+    dialogue = example.dialogue
+    features = collate_frames([example])  # One copy serves them all.
+    for places, _ in _runs(_turn_loads(example), _video_load(example), budget):
         turns = tuple(replace(t, is_target=n in places) for n, t in enumerate(dialogue.turns))
         text = collate([Example(replace(dialogue, turns=turns))], is_trained)
         yield text._replace(features=features)
 
 
-def _runs(items: list[Item], fits: Callable[[list[Item]], bool]) -> Iterator[list[Item]]:
-    """Each is as long as fits, or is one item that does not."""
-    while items:
-        size = len(items) if fits(items) else 1
-        while size < len(items) and fits(items[: size + 1]):
-            size += 1
-        yield items[:size]
-        items = items[size:]
+def _runs(
+    items: Iterable[tuple[Item, _Load]], shared: _Load, budget: float
+) -> Iterator[tuple[list[Item], _Load]]:
+    """Each is as long as the budget allows, or is one item that is over it."""
+    run: list[Item] = []
+    total = shared
+    for item, load in items:
+        if run and total.plus(load).cost > budget:
+            yield run, total
+            run, total = [], shared
+        run.append(item)
+        total = total.plus(load)
+    if run:
+        yield run, total
 
 
-def _loads(example: Example) -> Iterator[_Load]:
+def _dialogue_load(example: Example) -> _Load:
+    turns = (load for _, load in _turn_loads(example))
+    return functools.reduce(_Load.plus, turns, _video_load(example))
+
+
+def _video_load(example: Example) -> _Load:
+    counts = list(map(len, example.frames.values()))
+    return _Load(_PER_FRAME * sum(counts), frames=max(counts, default=0))
+
+
+def _turn_loads(example: Example) -> Iterator[tuple[int, _Load]]:
+    """Each trained turn's place in its dialogue, and its load."""
+    seeing = _PER_SEEN_FRAME * sum(map(len, example.frames.values()))
     said = _tokens(example.dialogue.caption)
     for place, turn in enumerate(example.dialogue.turns):
-        if turn.answer is not None:
-            question, answer = _tokens(turn.question), _tokens(turn.answer)
-            if is_trained(turn):
-                yield _Load(place, said + question, question, answer)
-            said += question + answer
+        if turn.answer is None:
+            continue
+        question, answer = _tokens(turn.question), _tokens(turn.answer)
+        if is_trained(turn):
+            read = said + question
+            vectors = seeing + _PER_READ_TOKEN * read + _PER_ANSWER_TOKEN * answer
+            yield place, _Load(vectors, 1, max(question, answer), read)
+        said += question + answer
 
 
 def _tokens(text: str) -> int:
     return len(_ROUGH_TOKEN.findall(text)) + 1
-
-
-def _cost(parts: Sequence[_Part]) -> float:
-    """About the most vectors that any built-in model holds, in a pass over these turns."""
-    turns = [turn for part in parts for turn in part.turns]
-    cost = sum(_PER_READ_TOKEN * turn.read + _PER_ANSWER_TOKEN * turn.answer for turn in turns)
-    longest_video = 0
-    for example, own_turns in parts:
-        counts = list(map(len, example.frames.values()))
-        cost += sum(counts) * (_PER_FRAME + _PER_SEEN_FRAME * len(own_turns))
-        longest_video = max([longest_video, *counts])
-    # Some tensors are [turns, words, items], padded to the longest of each.
-    words = max(max(turn.question, turn.answer) for turn in turns)
-    items = max(turn.read for turn in turns) + longest_video
-    return cost + len(turns) * items * (2 + words / 16)

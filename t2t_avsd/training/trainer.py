@@ -13,7 +13,7 @@ from pathlib import Path
 import keras
 from tqdm import tqdm
 
-from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.data.dataset import Dataset, DatasetChangedError
 from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.hardware import memory_advice, tensor_float_32, training_compute
 from t2t_avsd.runs.checkpoints import Checkpoint
@@ -112,8 +112,9 @@ class Trainer:
                 with (
                     memory_advice("Raise accumulation_steps, or lower batch_size."),
                     tensor_float_32(self._allows_tf32),
+                    self._saving_if_the_data_change(),
                 ):
-                    stopping = self._step(self._next_input(inputs), stop=bool(signals))
+                    stopping = self._step(next(inputs), stop=bool(signals))
                 progress.seconds += time.perf_counter() - started
                 bar.show(self._feed.epochs(progress))
                 if stopping:
@@ -169,10 +170,11 @@ class Trainer:
         run.checkpoints.set_aside_after(self._progress.step)
         self._history = History(run.folder, self._progress)
 
-    def _next_input(self, inputs: Iterator[StepInput]) -> StepInput:
+    @contextlib.contextmanager
+    def _saving_if_the_data_change(self) -> Iterator[None]:
         try:
-            return next(inputs)
-        except UserError:  # The dataset has gone, but the steps so far are good.
+            yield
+        except DatasetChangedError:  # The steps so far are good.
             if self._cluster.is_chief and self._progress.step:
                 self._run.checkpoints.save(self._checkpoint(), self._schedule.keep_checkpoint_max)
             raise

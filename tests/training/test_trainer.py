@@ -312,3 +312,21 @@ def test_a_rebuilt_dataset_is_not_taken_for_the_runs_own(train_bigram, run, tmp_
 def test_the_progress_line_has_the_turns_seen(train_bigram, capsys):
     turns = train_bigram(train_steps=2).progress.turns
     assert f", {turns} turns, loss" in capsys.readouterr().err
+
+
+def test_steps_too_large_to_read_ahead_train_the_same(train_bigram, tmp_path, monkeypatch):
+    """In float16, where a step that overflows is read again."""
+    monkeypatch.setattr("t2t_avsd.training.trainer._LOSS_SCALE_LIMITS", (1.0, 2.0**24))
+    options = {"hparams": "precision=float16,accumulation_steps=2"}
+    train_bigram("ahead", **options)
+    held, totals = set(), Learner.totals
+
+    def watching(learner, passes, *arguments):
+        held.add(isinstance(passes, list))
+        return totals(learner, passes, *arguments)
+
+    monkeypatch.setattr(Learner, "totals", watching)
+    monkeypatch.setattr("t2t_avsd.training.memory._READ_AHEAD_BYTES", 1800)
+    train_bigram(**options)
+    assert held == {True, False}
+    assert outcome(tmp_path / "run") == outcome(tmp_path / "ahead")
