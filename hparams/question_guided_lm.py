@@ -7,7 +7,8 @@ from typing import Self
 from t2t_avsd import registry
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided import SummaryHParams
-from t2t_avsd.hub import ModelFiles
+from t2t_avsd.modeling.hparams import AtMost
+from t2t_avsd.pretrained.hub import ModelFiles
 
 # Each of ours, and its name in a model's config.json.
 _SIZES = {
@@ -77,7 +78,7 @@ def question_guided_lm_base() -> QuestionGuidedLMHParams:
         max_vocab_size=12_288,
         hidden_size=128,
         learning_rate=3e-4,
-        warmup_steps=30,
+        warmup_steps=AtMost(30),
         learning_rate_decay="linear",
         train_epochs=2,
         adam_beta1=0.9,

@@ -3,9 +3,10 @@
 import numpy as np
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.hub import WEIGHTS_FILE, ModelFiles
 from t2t_avsd.models.layers.piece_embedding import PieceEmbedding
 from t2t_avsd.models.layers.transformer import Transformer
+from t2t_avsd.pretrained.hub import WEIGHTS_FILE, ModelFiles, require_keras_hub
+from t2t_avsd.pretrained.weights import loading
 from t2t_avsd.text.pieces import Pieces
 from t2t_avsd.text.vocabulary import RESERVED
 
@@ -23,15 +24,13 @@ def read_pieces(files: ModelFiles) -> list[str]:
 def load(
     files: ModelFiles, vocabulary: Pieces, embedding: PieceEmbedding, transformer: Transformer
 ) -> None:
+    require_keras_hub(files.model)
     import keras_hub
-    import safetensors
 
     files.path("config.json")
     folder = files.path(WEIGHTS_FILE).parent.absolute()
-    try:
+    with loading(files):
         backbone = keras_hub.models.GPT2Backbone.from_preset(str(folder), dtype="float32")
-    except (KeyError, ValueError, safetensors.SafetensorError) as error:
-        raise UserError(f"Cannot load {files.model} from its files: {error}") from error
 
     ids = files.json("vocab.json")
     pieces = [END_OF_TEXT] * len(RESERVED) + vocabulary.words[len(RESERVED) :]

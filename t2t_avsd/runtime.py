@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import sys
 from collections.abc import Iterator
 
@@ -18,6 +19,10 @@ def start_tensorflow(for_answering: bool = False) -> None:
     """
     if "tensorflow" in sys.modules:
         return
+    if platform.machine() == "x86_64":
+        # TensorFlow leaves oneDNN off on older processors, though it doubles their speed too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Other processes may need the GPU.
     if for_answering:
         os.environ.setdefault(_OP_THREADS, "1")
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3":

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from t2t_avsd import registry
 from t2t_avsd.errors import UserError
-from t2t_avsd.extractors import i3d, image_encoder, pixels
+from t2t_avsd.extractors import i3d, image_encoder, index, pixels
 from t2t_avsd.extractors.extractor import Extractor
 
-__all__ = ["Extractor", "create", "i3d", "image_encoder", "pixels"]
+__all__ = ["Extractor", "create", "i3d", "image_encoder", "index", "pixels"]
 
 
 def create(name: str, weights_dir: Path | None = None) -> Extractor:

@@ -1,51 +1,51 @@
-"""Builds an image encoder with keras-hub, from a model's files in Hugging Face's layout."""
+"""Builds an image encoder from a model's files in Hugging Face's layout."""
 
+import functools
 import json
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-import keras
-import keras_hub
 import numpy as np
 import numpy.typing as npt
-import safetensors
 import tensorflow as tf
 
 from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.fingerprint import fingerprint
-from t2t_avsd.extractors.siglip import load_siglip
-from t2t_avsd.hub import WEIGHTS_FILE, ModelFiles
+from t2t_avsd.pretrained.hub import WEIGHTS_FILE, ModelFiles, require_keras_hub
+from t2t_avsd.pretrained.siglip import ImageTower
+from t2t_avsd.pretrained.weights import Weights, loading
 
 
 class ImageNetwork:
     """A model's own normalisation, its backbone, and its own pooling to one vector."""
 
-    def __init__(self, files: ModelFiles) -> None:
-        model = files.model
-        try:
+    def __init__(self, files: ModelFiles, precision: str = "float32") -> None:
+        """`precision` is that of a SigLIP's matrices."""
+        self._files = files
+        self._network: Callable[[tf.Tensor], tf.Tensor]
+        with loading(files):
             config = files.json("config.json")
-            family = _family(model, config)
-            size, mean, deviation = _preprocessing(files, config)
-            weights = files.path(WEIGHTS_FILE)
-            pictures = keras.Input((*size, 3))
-            pooled = _pooled(family, config, weights, pictures)
-        except (KeyError, ValueError, safetensors.SafetensorError) as error:
-            raise UserError(f"Cannot load {model} from its files: {error}") from error
+            family = _family(files.model, config)
+            size, mean, deviation = self._preprocessing = _preprocessing(files, config)
+            if family == "siglip":
+                self._network = ImageTower(Weights(files), config, precision)
+            else:
+                self._network = _from_keras_hub(files, family, (*size, 3))
+            self._encode = tf.function(
+                lambda batch: self._network((tf.cast(batch, "float32") / 255 - mean) / deviation),
+                autograph=False,
+            ).get_concrete_function(tf.TensorSpec([None, *size, 3], "uint8"))
         self.picture_size = size
-        self.width: int = pooled.shape[-1]
-        self.fingerprint = fingerprint(weights, json.dumps([size, mean, deviation]))
+        self.width: int = self._encode.output_shapes[-1]
 
-        network = keras.Model(pictures, pooled)
-        self._encode = tf.function(
-            lambda batch: network((tf.cast(batch, "float32") / 255 - mean) / deviation),
-            input_signature=[tf.TensorSpec(pictures.shape, "uint8")],
-            autograph=False,
-        )
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self._files.path(WEIGHTS_FILE), json.dumps(self._preprocessing))
 
     def features(self, pictures: npt.NDArray[np.uint8]) -> Frames:
         """[batch, height, width, 3] -> [batch, features]"""
-        return self._encode(pictures).numpy()
+        return self._encode(tf.constant(pictures)).numpy()
 
 
 def _family(model: str, config: dict[str, Any]) -> str:
@@ -72,16 +72,17 @@ def _preprocessing(
     return (size["height"], size["width"]), processor["image_mean"], processor["image_std"]
 
 
-def _pooled(
-    family: str, config: dict[str, Any], weights: Path, pictures: keras.KerasTensor
-) -> keras.KerasTensor:
+def _from_keras_hub(
+    files: ModelFiles, family: str, shape: tuple[int, ...]
+) -> Callable[[tf.Tensor], tf.Tensor]:
     """[batch, height, width, 3] -> [batch, features], as timm and transformers pool them."""
-    shape = pictures.shape[1:]
-    if family == "siglip":
-        return load_siglip(config["vision_config"], weights, shape)({"images": pictures})
+    require_keras_hub(files.model)
+    import keras_hub
+
+    folder = files.path(WEIGHTS_FILE).parent.absolute()
     backbone = keras_hub.models.Backbone.from_preset(
-        str(weights.parent.absolute()), image_shape=shape, dtype="float32"
+        str(folder), image_shape=shape, dtype="float32"
     )
     if family == "dinov2":
-        return backbone({"images": pictures})[:, 0]  # The class token.
-    return keras.ops.mean(backbone(pictures), axis=(1, 2))
+        return lambda pictures: backbone({"images": pictures})[:, 0]  # The class token.
+    return lambda pictures: tf.reduce_mean(backbone(pictures), axis=(1, 2))

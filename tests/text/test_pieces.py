@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.hub import ModelFiles
 from t2t_avsd.models.gpt2 import read_pieces
+from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.text.pieces import Pieces
 from t2t_avsd.text.tokenizer import tokenize
 from t2t_avsd.text.vocabulary import RESERVED
