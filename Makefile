@@ -6,6 +6,7 @@ UV_VERSION := 0.14.0
 
 DEMO ?= demo
 YARDSTICK_VENV ?= .venv-yardstick
+VIDEO_YARDSTICK_VENV ?= .venv-video-yardstick
 DIALOGUES ?= $(T2T_AVSD_TEST_DATA)/avsd/valid_set.json
 
 .PHONY: install demo serve test lint bench lock
@@ -27,18 +28,21 @@ demo: $(INSTALLED)
 	$(BIN)/t2t-avsd-trainer --problem=toy --model=question_guided --hparams_set=question_guided_tiny \
 	  --data_dir=$(DEMO)/data --output_dir=$(DEMO)/run
 	$(BIN)/t2t-avsd-decoder --output_dir=$(DEMO)/run --data_dir=$(DEMO)/data --eval_use_test_set \
-	  --decode_to_file=$(DEMO)/answers.json --references_to_file=$(DEMO)/references.json
+	  --decode_to_file=$(DEMO)/answers.json --references_to_file=$(DEMO)/references.json --overwrite
 	$(BIN)/t2t-avsd-score --protocol=nlgeval \
 	  --hypotheses=$(DEMO)/answers.json --references=$(DEMO)/references.json
 	$(BIN)/t2t-avsd-exporter --output_dir=$(DEMO)/run --export_dir=$(DEMO)/export --overwrite
 	@$(BIN)/python examples/show_answers.py $(DEMO)/answers.json $(DEMO)/references.json
 	@printf '\n%-12s%s' Dataset $(DEMO)/data Run $(DEMO)/run Answers $(DEMO)/answers.json \
 	  SavedModel $(DEMO)/export
-	@printf '\n\nNext: make serve\n'
+	@printf '\n\nNext: make serve MODEL=$(DEMO)/export\n'
+
+# MODEL is an export, a run or hf:OWNER/NAME. With none, the default pretrained model is served.
+MODEL_FLAG = $(if $(filter hf:%,$(MODEL)),pretrained,$(if $(wildcard $(MODEL)/run.json),output_dir,export_dir))
 
 serve: $(INSTALLED)
-	@test -d $(DEMO)/export || $(MAKE) demo
-	$(BIN)/t2t-avsd-server --export_dir=$(DEMO)/export --open_browser
+	@test "$(MODEL)" != $(DEMO)/export || test -d $(DEMO)/export || $(MAKE) demo
+	$(BIN)/t2t-avsd-server $(if $(MODEL),--$(MODEL_FLAG)="$(MODEL)") --open_browser
 
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
@@ -56,6 +60,13 @@ $(YARDSTICK_VENV)/installed: Makefile
 	$(PYTHON) -m venv $(YARDSTICK_VENV)
 	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.4.6 \
 	  transformers==5.27.1
+	touch $@
+
+# SmolVLM2's video processor needs torchvision, which takes its own build of PyTorch.
+$(VIDEO_YARDSTICK_VENV)/installed: Makefile
+	$(PYTHON) -m venv $(VIDEO_YARDSTICK_VENV)
+	$(VIDEO_YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.14.1 \
+	  torchvision==0.29.1 transformers==5.27.1 av nltk num2words sentencepiece protobuf
 	touch $@
 
 bench: $(INSTALLED) $(YARDSTICK_VENV)/installed

@@ -75,7 +75,7 @@ def server(export_dir: Path) -> Iterator[tuple[int, psutil.Process]]:
 
 async def prepare(port: int, assistant: Any, examples: list, answered: list) -> list[Request]:
     """Uploads each video, and gives every turn with its true history, shuffled."""
-    from t2t_avsd.chat import Query
+    from t2t_avsd.asking.assistant import Query
 
     requests = []
     async with connection(port) as send:
@@ -135,11 +135,11 @@ def latency(seconds: Any) -> str:
 
 
 async def measure(options: argparse.Namespace, port: int, process: psutil.Process) -> None:
-    from t2t_avsd.chat import Assistant
+    from t2t_avsd.asking.trained import TrainedAssistant
     from t2t_avsd.decoding.hparams import DecodeHParams
     from t2t_avsd.runs.run import Run
 
-    run, assistant = Run.open(options.output_dir), Assistant.from_export(options.export_dir)
+    run, assistant = Run.open(options.output_dir), TrainedAssistant.from_export(options.export_dir)
     answerer = run.answerer(DecodeHParams(**assistant.description.decode_hparams))
     streams = [stream.name for stream in assistant.description.streams]
     examples = run.dataset(options.data_dir).read("validation", streams)

@@ -7,6 +7,7 @@ from t2t_avsd.models import (
     question_guided,
     question_guided_lm,
     question_guided_plus,
+    question_guided_vlm,
 )
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "question_guided",
     "question_guided_lm",
     "question_guided_plus",
+    "question_guided_vlm",
 ]

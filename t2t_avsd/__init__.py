@@ -1,40 +1,40 @@
 """Multi-turn video question answering with question-guided video representations."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t2t_avsd.errors import UserError
+from t2t_avsd.paths import user_path
 
 if TYPE_CHECKING:
-    from t2t_avsd.chat import Assistant
+    from t2t_avsd.asking.assistant import Assistant
 
 __all__ = ["UserError", "load"]
 
 
 def load(
-    folder: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None = None,
     decode_hparams: str = "",
     checkpoint: str | os.PathLike[str] | None = None,
     weights_dir: str | os.PathLike[str] | None = None,
+    hparams: str = "",
 ) -> "Assistant":
-    """Loads a run or an export. `weights_dir` is for an extractor that needs one, as I3D does."""
+    """Loads a run, an export or, given "hf:OWNER/NAME" or nothing, a pretrained model.
+
+    `weights_dir` holds pretrained weights, in place of Hugging Face. `hparams` are a pretrained
+    model's: a run has its own.
+    """
     from t2t_avsd import runtime
+    from t2t_avsd.asking import loading
 
-    runtime.start_tensorflow(for_answering=True)
-    from t2t_avsd.chat import Assistant
-    from t2t_avsd.export.description import ExportDescription
-
-    weights = Path(weights_dir) if weights_dir else None
-    if not ExportDescription.exists(Path(folder)):
-        from t2t_avsd.runs.run import Run
-
-        run = Run.open(Path(folder))
-        hparams = run.decode_hparams(decode_hparams)
-        answerer = run.answerer(hparams, Path(checkpoint) if checkpoint else None)
-        return Assistant.from_run(run, answerer, weights)
-    if decode_hparams or checkpoint:
-        raise UserError(
-            f"{folder} is an export, whose weights and search were fixed as it was made."
-        )
-    return Assistant.from_export(Path(folder), weights)
+    source = loading.DEFAULT_PRETRAINED if folder is None else folder
+    is_pretrained = isinstance(source, str) and source.startswith("hf:")
+    if checkpoint if is_pretrained else hparams:
+        raise UserError("A checkpoint goes with a run, and hparams go with a pretrained model.")
+    runtime.start_tensorflow(for_answering=not is_pretrained)
+    loading.use_devices()
+    weights = user_path(weights_dir) if weights_dir else None
+    if is_pretrained:
+        return loading.from_pretrained(str(source), hparams, decode_hparams, weights)
+    chosen = user_path(checkpoint) if checkpoint else None
+    return loading.from_folder(user_path(source), decode_hparams, chosen, weights)

@@ -49,3 +49,8 @@ def write_atomically(destination: Path, text: str) -> None:
         return
     with replacing(destination) as file:
         file.write(text.encode())
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Changes when the file does, and costs nothing to read. None if there is no such file."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None

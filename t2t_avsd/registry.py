@@ -57,10 +57,12 @@ models = Registry("model", "t2t_avsd.models")
 hparams_sets = Registry("hparams set", "t2t_avsd.hparams")
 hparams_ranges = Registry("hparams range", "t2t_avsd.hparams")
 experiments = Registry("experiment", "t2t_avsd.hparams")
+pretrained = Registry("pretrained model", "t2t_avsd.models")
 extractors = Registry("feature extractor", "t2t_avsd.extractors")
 
 register_problem = problems.register
 register_model = models.register
+register_pretrained = pretrained.register
 register_hparams = hparams_sets.register
 register_ranged_hparams = hparams_ranges.register
 register_experiment = experiments.register
@@ -70,7 +72,8 @@ register_extractor = extractors.register
 def help_text() -> str:
     """Every registered name, with the first line of its docstring."""
     sections = []
-    for registry in (problems, models, hparams_sets, hparams_ranges, experiments, extractors):
+    trainable = problems, models, hparams_sets, hparams_ranges, experiments
+    for registry in (*trainable, pretrained, extractors):
         width = max(map(len, registry.names()), default=0)
         lines = [f"{registry.kind.capitalize()}s:"]
         for name in registry.names():

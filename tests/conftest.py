@@ -120,3 +120,33 @@ def toy_export(build_once, toy_run):
     from t2t_avsd.runs.run import Run
 
     return build_once("toy_export", lambda folder: export(Run.open(toy_run), folder))
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(build_once):
+    """A --weights_dir with a small random reader and guide."""
+    from tests import tiny_vlm
+
+    return build_once("tiny_weights", tiny_vlm.write_weights_dir)
+
+
+@pytest.fixture(scope="session")
+def tiny_assistant(tiny_weights):
+    from tests import tiny_vlm
+
+    return tiny_vlm.load(tiny_weights)
+
+
+@pytest.fixture(scope="session")
+def clips(build_once):
+    """A folder of two toy clips, `a.mp4` and `b.mp4`, and `long.mp4`, which lasts 200 s."""
+    from t2t_avsd.problems import toy
+    from t2t_avsd.video.encoding import write_video
+
+    def build(folder):
+        folder.mkdir()
+        for name, number, rate in ("a", 0, 4), ("b", 1, 4), ("long", 2, 0.15):
+            pictures = list(toy.clip(f"toy_test_000{number}").pictures(64, 4))
+            write_video((pictures * 2)[:30], folder / f"{name}.mp4", rate)
+
+    return build_once("clips", build)

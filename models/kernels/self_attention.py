@@ -1,6 +1,6 @@
 """A language model's attention, in which a dialogue's turns share the keys of their history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -28,13 +28,31 @@ class Cache(NamedTuple):
 
     def extended(self, keys: tf.Tensor, values: tf.Tensor) -> "Cache":
         """By one token for each row: [rows, heads, depth]."""
-        pairs = zip(self, (keys, values), strict=True)
-        return Cache(*(tf.concat([old, new[:, :, None]], 2) for old, new in pairs))
+        return self.joined(Cache(keys[:, :, None], values[:, :, None]))
+
+    def joined(self, later: "Cache") -> "Cache":
+        return Cache(*(tf.concat(pair, 2) for pair in zip(self, later, strict=True)))
 
 
 def bias_of(visible: tf.Tensor) -> tf.Tensor:
     """[rows, queries, time] to what every head adds to its scores."""
     return tf.where(visible, 0.0, MASKED)[:, None]
+
+
+def attend(
+    queries: tf.Tensor,
+    caches: Sequence[Cache],
+    bias: tf.Tensor,
+    multiply: Callable[..., tf.Tensor] = batch_product,
+) -> tf.Tensor:
+    """`queries` [rows, heads, count, depth] attend over the caches, as if those were joined.
+
+    A cache of one row serves every row, and is not copied.
+    """
+    scores = tf.concat([multiply(queries, cache.keys, False, True) for cache in caches], 3)
+    lengths = [tf.shape(cache.keys)[2] for cache in caches]
+    weights = tf.split(softmax(scores + bias), lengths, 3)
+    return tf.add_n([multiply(w, cache.values) for w, cache in zip(weights, caches, strict=True)])
 
 
 def attend_within(
@@ -64,8 +82,7 @@ def _attend(
     visible: tf.Tensor,
     multiply: Callable[..., tf.Tensor],
 ) -> tf.Tensor:
-    scores = multiply(_by_head(rows, queries), cache.keys, False, True)
-    return _flat(multiply(softmax(scores + bias_of(visible)), cache.values), rows)
+    return _flat(attend(_by_head(rows, queries), [cache], bias_of(visible), multiply), rows)
 
 
 def attend_onwards(

@@ -4,7 +4,7 @@ A command imports the library inside its `main`, so that `--help` never waits fo
 """
 
 import gc
-import os
+import logging
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,20 +14,16 @@ from absl import flags
 
 from t2t_avsd import registry, runtime
 from t2t_avsd.errors import UserError, unknown_name
+from t2t_avsd.paths import user_path
 
 INTERRUPTED = 130  # The shell's status for SIGINT.
 
 _Value = TypeVar("_Value")
 
 
-def as_path(text: str) -> Path:
-    """The shell leaves the `~` of `--flag=~/x` as it is."""
-    return Path(os.path.expanduser(text))  # noqa: PTH111  # Path's own fails on a name like ~x.
-
-
 class _PathParser(flags.ArgumentParser):
     def parse(self, argument: str) -> Path | None:
-        return as_path(argument) if argument else None
+        return user_path(argument) if argument else None
 
 
 class _MergedFlag(flags.Flag):
@@ -47,11 +43,12 @@ class Command:
         arguments: str = "",
         needs_tensorflow: bool = True,
     ) -> None:
-        """`answers` tunes TensorFlow for that. `arguments` names any positional paths."""
-        self._answers, self._needs_tensorflow = answers, needs_tensorflow
+        """`answers` tunes TensorFlow for a trained model's. `arguments` names positional ones."""
+        self.gives_small_answers = lambda: answers  # Asked once the flags are parsed.
+        self._needs_tensorflow = needs_tensorflow
         self.flags = flags.FlagValues()
         self.flags.set_gnu_getopt()
-        self.arguments: list[Path] = []
+        self.arguments: list[str] = []
         self._doc = doc
         self._arguments_usage = arguments
         self._uses_registry = uses_registry
@@ -94,13 +91,14 @@ class Command:
         return flags.DEFINE_integer(name, default, text, minimum, maximum, flag_values=self.flags)
 
     def run(self, main: Callable[[], None]) -> NoReturn:
+        logging.basicConfig(format="%(message)s")
         try:
             self._parse(sys.argv)
             if self._uses_registry and (
                 self._needs_tensorflow or self.usr_dir.value or self._registry_help.value
             ):
                 gc.disable()  # Collections would go through its many objects again and again.
-                runtime.start_tensorflow(for_answering=self._answers)
+                runtime.start_tensorflow(for_answering=self.gives_small_answers())
                 gc.freeze()
                 gc.enable()
             if self._uses_registry and self.usr_dir.value:
@@ -130,7 +128,7 @@ class Command:
             raise unknown_name("flag", f"--{error.flagname}", valid) from None
         if arguments and not self._arguments_usage:
             raise UserError(f"Unexpected argument {arguments[0]!r}: write --flag=value.")
-        self.arguments = list(map(as_path, arguments))
+        self.arguments = arguments
         for name in self.flags:
             flag = self.flags[name]
             if flag.present > 1 and not isinstance(flag, _MergedFlag | flags.MultiFlag):
@@ -149,7 +147,3 @@ def refuse(unused: Iterable[flags.FlagHolder], job: str) -> None:
     for flag in unused:
         if flag.present:
             raise UserError(f"--{flag.name} has no use {job}.")
-
-
-def optional_path(flag: flags.FlagHolder) -> Path | None:
-    return Path(flag.value) if flag.value else None

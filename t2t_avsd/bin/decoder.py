@@ -4,22 +4,31 @@ t2t-avsd-decoder --output_dir=run --decode_to_file=answers.json
 t2t-avsd-decoder --output_dir=run --decode_from_file=test.json --features_dir=downloads \\
     --decode_to_file=answers.json
 t2t-avsd-decoder --output_dir=run --decode_interactive --video=clip.mp4
+
+In place of a run, it takes an export or a pretrained model.
 """
 
+import functools
 import json
 import sys
 from typing import TYPE_CHECKING
 
+from t2t_avsd.bin import terminal
+from t2t_avsd.bin.assistant_flags import AssistantFlags
 from t2t_avsd.bin.command import Command, refuse, required
-from t2t_avsd.bin.run_flags import RunFlags
-from t2t_avsd.errors import UserError
+from t2t_avsd.errors import UserError, naming
 
 if TYPE_CHECKING:
-    from t2t_avsd.chat import Answer, Chat
-    from t2t_avsd.runs.run import Run
+    from t2t_avsd.asking.answer import Answer
+    from t2t_avsd.asking.assistant import Assistant, Chat, Video
+    from t2t_avsd.data.dataset import Dataset
+    from t2t_avsd.data.dialogue import Example, Stream
+    from t2t_avsd.decoding.destination import Origin
+    from t2t_avsd.decoding.files import AnyAnswerer
 
-command = Command(__doc__, answers=True)
-RUN = RunFlags(command)
+command = Command(__doc__)
+ASSISTANT = AssistantFlags(command)
+RUN = ASSISTANT.run
 TO_FILE = command.path("decode_to_file", "Where to write the answers.")
 USE_TEST_SET = command.boolean(
     "eval_use_test_set", False, "The test split, not the validation one."
@@ -36,27 +45,32 @@ OVERWRITE = command.overwrite()
 INTERACTIVE = command.boolean("decode_interactive", False, "Chat about one video.")
 VIDEO = command.path("video", "The clip, or .npy of features, to chat about.")
 VIDEO_ID = command.string("video_id", None, "Or a video of the split: its first one if unset.")
-WEIGHTS_DIR = command.path("weights_dir", "The extractor's weights, if it needs some.")
+VIDEOS = command.path("videos", "For a pretrained model: the folder of the file's videos.")
 
 
 def main() -> None:
-    trained = RUN.open()
+    ASSISTANT.check()
+    weights_dir = ASSISTANT.weights_dir
+    clips = [VIDEOS, weights_dir] if ASSISTANT.is_pretrained else [OPTIONAL_STREAMS]
     # Each job: the flag that asks for it, what does it, and its other flags.
     jobs = [
-        (VIDEO, _chat, [INTERACTIVE, WEIGHTS_DIR, EVIDENCE]),
+        (VIDEO, _chat, [INTERACTIVE, weights_dir, EVIDENCE]),
         (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET, EVIDENCE]),
         (SCORE_FILE, _score, [FEATURES_DIR, OPTIONAL_STREAMS]),
-        (FROM_FILE, _decode, [FEATURES_DIR, OPTIONAL_STREAMS, TO_FILE, OVERWRITE, EVIDENCE]),
-        (TO_FILE, _decode, [USE_TEST_SET, REFERENCES, OVERWRITE, EVIDENCE]),
+        (FROM_FILE, _decode_file, [FEATURES_DIR, *clips, TO_FILE, OVERWRITE, EVIDENCE]),
+        (TO_FILE, _decode_split, [USE_TEST_SET, REFERENCES, OVERWRITE, EVIDENCE]),
     ]
     asked, job, used = next((job for job in jobs if job[0].value), jobs[-1])
-    every = [flag for first, _, others in jobs for flag in (first, *others)]
+    if ASSISTANT.is_pretrained and not (VIDEO.value or (FROM_FILE.value and VIDEOS.value)):
+        raise UserError(
+            "Give --output_dir or --export_dir. A pretrained model reads no features, so it needs "
+            "--decode_from_file with --videos."
+        )
+    every = [VIDEOS, *(flag for first, _, others in jobs for flag in (first, *others))]
     required(asked)
     unused = [flag for flag in every if all(flag is not own for own in (asked, *used))]
     refuse(unused, f"with --{asked.name}")
-    if VIDEO.value or SCORE_FILE.value or FROM_FILE.value:
-        RUN.refuse_other_problem(trained)
-    job(trained)
+    job()
 
 
 def _split() -> str:
@@ -67,83 +81,115 @@ def _optional_streams() -> list[str]:
     return OPTIONAL_STREAMS.value.replace(",", " ").split()
 
 
-def _decode(trained: "Run") -> None:
+def _dataset(streams: "list[Stream]") -> "Dataset":
+    from t2t_avsd.data.dataset import Dataset
+    from t2t_avsd.export.description import ExportDescription
+
+    if not ASSISTANT.export_dir.value:
+        return RUN.dataset(RUN.open())
+    problem = RUN.problem.value or ExportDescription.read(ASSISTANT.export_dir.value).problem
+    dataset = Dataset.open(problem, required(RUN.data_dir))
+    dataset.require_streams(streams)
+    return dataset
+
+
+def _answerer() -> tuple["AnyAnswerer", "Origin"]:
+    """A run answers whole dialogues at once, which is faster than asking turn by turn."""
     from t2t_avsd.decoding.destination import Origin
-    from t2t_avsd.decoding.files import decode_file, decode_split
+    from t2t_avsd.decoding.through_assistant import AssistantAnswerer
     from t2t_avsd.runs.checkpoints import read_progress
 
-    path, checkpoint = required(TO_FILE), RUN.checkpoint(trained)
-    origin = Origin(checkpoint, read_progress(checkpoint).step, RUN.inputs())
-    answerer = RUN.answerer(trained, EVIDENCE.value, checkpoint)
+    if RUN.output_dir.value:
+        trained = RUN.open()
+        if FROM_FILE.value:
+            RUN.refuse_other_problem(trained)
+        checkpoint = RUN.checkpoint(trained)
+        origin = Origin(checkpoint, read_progress(checkpoint).step, RUN.inputs())
+        return RUN.answerer(trained, EVIDENCE.value, checkpoint), origin
+    from t2t_avsd.asking.video_folder import VideoFolder
+
+    videos = VideoFolder(VIDEOS.value, FEATURES_DIR.value)
+    assistant = ASSISTANT.load()
     if FROM_FILE.value:
-        turns = decode_file(
-            answerer,
-            FROM_FILE.value,
-            required(FEATURES_DIR),
-            path,
-            origin,
-            optional_streams=_optional_streams(),
-            overwrite=OVERWRITE.value,
-        )
-    else:
-        turns = decode_split(
-            answerer,
-            RUN.dataset(trained),
-            _split(),
-            path,
-            origin,
-            references=REFERENCES.value,
-            overwrite=OVERWRITE.value,
-        )
+        ASSISTANT.refuse_dataset(assistant)
+
+    def read(example: "Example") -> "Video":
+        with naming(f"Video {example.dialogue.video_id}"):
+            return assistant.read(example.frames or videos.find(example.dialogue.video_id))
+
+    origin = Origin(ASSISTANT.export_dir.value, files=[*ASSISTANT.inputs(), *videos.clips])
+    return AssistantAnswerer(assistant, read, EVIDENCE.value), origin
+
+
+def _decode_file() -> None:
+    from t2t_avsd.decoding.files import decode_file
+
+    source, path = required(FROM_FILE), required(TO_FILE)
+    features_dir = FEATURES_DIR.value if ASSISTANT.is_pretrained else required(FEATURES_DIR)
+    answerer, origin = _answerer()
+    turns = decode_file(
+        answerer,
+        source,
+        features_dir,
+        path,
+        origin,
+        optional_streams=_optional_streams(),
+        overwrite=OVERWRITE.value,
+    )
     print(f"Wrote {turns:,} answers to {path}.", file=sys.stderr)
 
 
-def _score(trained: "Run") -> None:
+def _decode_split() -> None:
+    from t2t_avsd.decoding.files import decode_split
+
+    path = required(TO_FILE)
+    answerer, origin = _answerer()
+    turns = decode_split(
+        answerer,
+        _dataset(answerer.streams),
+        _split(),
+        path,
+        origin,
+        references=REFERENCES.value,
+        overwrite=OVERWRITE.value,
+    )
+    print(f"Wrote {turns:,} answers to {path}.", file=sys.stderr)
+
+
+def _score() -> None:
     from t2t_avsd.decoding.files import score_file
 
+    if not RUN.output_dir.value:
+        raise UserError("--score_file needs --output_dir: only a run gives likelihoods.")
+    trained = RUN.open()
+    RUN.refuse_other_problem(trained)
     source, features_dir = required(SCORE_FILE), required(FEATURES_DIR)
     for line in score_file(RUN.answerer(trained).model, source, features_dir, _optional_streams()):
         print(json.dumps(line))
 
 
-def _open_chat(trained: "Run") -> "Chat":
-    from t2t_avsd.chat import Assistant
-
-    answerer = RUN.answerer(trained, EVIDENCE.value)
-    assistant = Assistant.from_run(trained, answerer, WEIGHTS_DIR.value)
+def _open_chat(assistant: "Assistant") -> "Chat":
     if VIDEO.value:
-        return assistant.open(VIDEO.value)
-    streams = [stream.name for stream in assistant.description.streams]
-    example = RUN.dataset(trained).find(_split(), streams, VIDEO_ID.value)
+        ASSISTANT.refuse_dataset(assistant)
+        with terminal.reading_bar() as progress:
+            return assistant.open(VIDEO.value, progress=progress)
+    streams = assistant.description.streams
+    example = _dataset(streams).find(_split(), [s.name for s in streams], VIDEO_ID.value)
     print(f"Video {example.dialogue.video_id}.", file=sys.stderr)
     return assistant.open(example.frames, caption=example.dialogue.caption)
 
 
-def _chat(trained: "Run") -> None:
-    chat = _open_chat(trained)
-    at_terminal = sys.stdin.isatty()
-    if at_terminal:
-        import readline  # noqa: F401  # Gives `input` line editing.
-
-        print("Ask about the video. Ctrl-D ends the chat.")
-    while True:
-        try:
-            question = input("> " if at_terminal else "")
-        except EOFError:
-            return
-        try:
-            if question.strip():
-                print(_shown(chat.ask(question)), flush=True)
-        except UserError as error:
-            if not at_terminal:
-                raise
-            print(f"Error: {error}", file=sys.stderr)  # The chat goes on.
+def _chat() -> None:
+    assistant = ASSISTANT.load()
+    if EVIDENCE.value:
+        assistant.check_evidence()
+    terminal.converse(functools.partial(terminal.print_answer, _open_chat(assistant), after=_spans))
 
 
-def _shown(answer: "Answer") -> str:
+def _spans(answer: "Answer") -> str:
     evidence = answer.evidence if EVIDENCE.value else None
     spans = ", ".join(f"{start:g} to {end:g} s" for start, end in evidence or ())
-    return f"{answer} ({spans})" if spans else answer.text
+    return f" ({spans})" if spans else ""
 
 
 def run() -> None:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from t2t_avsd.bin.command import Command, required
 from t2t_avsd.errors import UserError
+from t2t_avsd.paths import user_path
 
 # An extractor that has a network starts TensorFlow for itself.
 command = Command(__doc__, arguments="VIDEO_OR_FOLDER...", needs_tensorflow=False)
 EXTRACTOR = command.string(
     "extractor",
     None,
-    "Such as i3d_rgb:signed, i3d_rgb:wrapped, hf:timm/resnet50.a1_in1k or "
+    "Such as index, i3d_rgb:signed, i3d_rgb:wrapped, hf:timm/resnet50.a1_in1k or "
     "hf:google/siglip-base-patch16-224. --registry_help lists every kind.",
 )
 FEATURES_DIR = command.path("features_dir", "The folder that holds each stream's folder.")
@@ -31,10 +32,11 @@ CHECK = command.path(
 def main() -> None:
     if not command.arguments:
         raise UserError("Name at least one video file or folder.")
+    paths = list(map(user_path, command.arguments))
     if CHECK.value:
-        _check(command.arguments, CHECK.value, WEIGHTS_DIR.value)
+        _check(paths, CHECK.value, WEIGHTS_DIR.value)
     else:
-        _extract(command.arguments, WEIGHTS_DIR.value)
+        _extract(paths, WEIGHTS_DIR.value)
 
 
 def _extract(paths: list[Path], weights_dir: Path | None) -> None:

@@ -59,7 +59,7 @@ def main() -> None:
 
 
 def _attention() -> "Figure":
-    from t2t_avsd.chat import Assistant
+    from t2t_avsd.asking.trained import TrainedAssistant
     from t2t_avsd.plotting import subject
     from t2t_avsd.plotting.attention import attention_figure
     from t2t_avsd.plotting.inspection import inspect
@@ -72,7 +72,7 @@ def _attention() -> "Figure":
     trained = RUN.open()
     answerer = RUN.answerer(trained)
     if VIDEO.value and is_own_video:
-        assistant = Assistant.from_run(trained, answerer, WEIGHTS_DIR.value)
+        assistant = TrainedAssistant.from_run(trained, answerer, WEIGHTS_DIR.value)
         example, strip = subject.from_file(assistant, VIDEO.value)
     else:
         streams = [stream.name for stream in trained.description.streams]

@@ -34,7 +34,10 @@ class RunFlags:
         )
         self._model = command.string("model", None, _CHECKED)
         self._hparams_set = command.string("hparams_set", None, _CHECKED)
-        self._hparams = command.merged("hparams", "", _CHECKED)
+        self.hparams = command.merged(
+            "hparams", "", "A pretrained model's settings. With a run, they must be the run's own."
+        )
+        self.of_a_run = [self.checkpoint_path, self._extractor, self._model, self._hparams_set]
 
     def folder(self) -> Path:
         return required(self.output_dir)
@@ -51,7 +54,7 @@ class RunFlags:
             if flag.value not in (None, own):
                 names[flag.value]  # An unknown name has an error of its own.
                 raise UserError(f"{run.folder} has --{flag.name}={own}, not {flag.value}.")
-        for name, value in run.hparams.override(self._hparams.value).network().items():
+        for name, value in run.hparams.override(self.hparams.value).network().items():
             if value != getattr(run.hparams, name):
                 raise UserError(
                     f"{run.folder} has {name}={getattr(run.hparams, name)}, not {value}."

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from absl import flags
 
-from t2t_avsd.bin.command import Command, as_path, refuse, required
+from t2t_avsd.bin.command import Command, refuse, required
 from t2t_avsd.errors import UserError
 from t2t_avsd.outputs import claim
+from t2t_avsd.paths import user_path
 
 _PROTOCOLS = "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8 or dstc10"
 
@@ -75,9 +76,9 @@ def main() -> None:
 def _paths(value: str) -> list[Path]:
     """A run's folder is often named after its hparams, commas included."""
     with suppress(OSError):  # A long list is no valid name.
-        if as_path(value).exists():
-            return [as_path(value)]
-    return [as_path(part.strip()) for part in value.split(",")]
+        if user_path(value).exists():
+            return [user_path(value)]
+    return [user_path(part.strip()) for part in value.split(",")]
 
 
 def run() -> None:

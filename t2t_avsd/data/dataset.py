@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -112,7 +113,8 @@ class Dataset:
 
     def find(self, split: str, streams: Sequence[str], video_id: str | None = None) -> Example:
         """The split's first dialogue about that video, or about any."""
-        ids = [dialogue.video_id for dialogue in self.dialogues(split)]
+        ids = [normalize("NFC", dialogue.video_id) for dialogue in self.dialogues(split)]
+        video_id = video_id and normalize("NFC", video_id)
         if video_id is not None and video_id not in ids:
             raise UserError(f"The {split} split has no video {video_id!r}. Its first is {ids[0]}.")
         return next(self.read(split, streams, [ids.index(video_id) if video_id else 0]))

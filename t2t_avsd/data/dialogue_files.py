@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from t2t_avsd.data.dialogue import Dialogue, Span, Turn
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
@@ -27,17 +27,26 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half an emoji; 
 Json = dict[str, Any]
 
 
+class _Required(NamedTuple):
+    questions: bool
+    answers: bool
+
+
 def read_dialogues(path: Path) -> list[Dialogue]:
     """A file's dialogues, in order, to learn from: an empty answer is refused."""
     dialogues = DialogueFile(path).dialogues()
+    refuse_empty_answers(dialogues, str(path))
+    return dialogues
+
+
+def refuse_empty_answers(dialogues: Iterable[Dialogue], where: str) -> None:
     for dialogue in dialogues:
         for number, turn in enumerate(dialogue.turns, 1):
             if not all(map(str.strip, turn.answers)):
                 raise UserError(
-                    f"{path}, video {dialogue.video_id}, turn {number}: the answer is empty. "
+                    f"{where}, video {dialogue.video_id}, turn {number}: the answer is empty. "
                     f'Write "{PLACEHOLDER}" where there is none.'
                 )
-    return dialogues
 
 
 def write_dialogues(dialogues: Iterable[Dialogue], destination: Path) -> None:
@@ -90,12 +99,16 @@ class DialogueFile:
                 "dialog",
             )
 
-    def dialogues(self, require_questions: bool = True) -> list[Dialogue]:
+    def dialogues(
+        self, require_questions: bool = True, require_answers: bool = True
+    ) -> list[Dialogue]:
         """In order. Where the file has placeholders, only those turns are targets.
 
         A system's output may leave out its questions: `require_questions=False` reads them as "".
+        A file of questions may leave out its answers, or leave them blank.
         """
-        dialogues = [self._dialogue(*entry, require_questions) for entry in self._entries()]
+        required = _Required(require_questions, require_answers)
+        dialogues = [self._dialogue(*entry, required) for entry in self._entries()]
         if not dialogues:
             raise UserError(f"{self._path} holds no dialogues. {_LAYOUTS}")
         if all(turn.answers for dialogue in dialogues for turn in dialogue.turns):
@@ -116,7 +129,7 @@ class DialogueFile:
         return "".join(json.dumps(value, indent=indent) + "\n" for value in self._values)
 
     def _dialogue(
-        self, video_id: str, fields: Json, turns_key: str, require_questions: bool
+        self, video_id: str, fields: Json, turns_key: str, required: _Required
     ) -> Dialogue:
         video_id = _text(video_id, "video id", str(self._path)).strip()
         check_video_id(video_id, str(self._path))
@@ -129,8 +142,7 @@ class DialogueFile:
             for key in ("script" if turns_key == "data" else "caption", "summary")
         )
         read = tuple(
-            _turn(turn, f"{where}, turn {number}", require_questions)
-            for number, turn in enumerate(turns, 1)
+            _turn(turn, f"{where}, turn {number}", required) for number, turn in enumerate(turns, 1)
         )
         said = " ".join(f"{turn.question} {turn.answer or ''}" for turn in read)
         if (words := word_count(said, MAX_DIALOGUE_WORDS)) > MAX_DIALOGUE_WORDS:
@@ -138,14 +150,19 @@ class DialogueFile:
         return Dialogue(video_id, read, caption, summary)
 
 
-def _turn(fields: Json, where: str, require_question: bool) -> Turn:
-    given = _field(fields, "answer", object, where)
+def _turn(fields: Json, where: str, required: _Required) -> Turn:
+    is_blank = isinstance(fields, dict) and fields.get("answer") in (None, "")
+    given = (
+        PLACEHOLDER
+        if is_blank and not required.answers
+        else _field(fields, "answer", object, where)
+    )
     answers = [
         _text(answer, "answer", where)
         for answer in (given if given and isinstance(given, list) else [given])
     ]
     question = ""
-    if require_question or "question" in fields:
+    if required.questions or "question" in fields:
         question = _text(_field(fields, "question", str, where), "question", where)
     reasons = [] if fields.get("reason") is None else _field(fields, "reason", list, where)
     return Turn(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from t2t_avsd import registry
 from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Stream
-from t2t_avsd.data.dialogue_files import read_dialogues
+from t2t_avsd.data.dialogue_files import read_dialogues, refuse_empty_answers
 from t2t_avsd.data.feature_files import FeatureFolder
 from t2t_avsd.errors import UserError, unknown_name
 
@@ -47,6 +47,8 @@ class Source:
             for name, dialogues in self.splits.items()
             if name in (selection.splits or self.splits)
         }
+        for name, dialogues in splits.items():  # A problem in Python has read no file.
+            refuse_empty_answers(dialogues, f"The {name} split")
         chosen = [streams[name] for name in dict.fromkeys(selection.streams or streams)]
         return replace(self, splits=splits, streams=chosen)
 

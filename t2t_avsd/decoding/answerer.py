@@ -21,12 +21,14 @@ from t2t_avsd.data.batching import (
 )
 from t2t_avsd.data.dialogue import Dialogue, Example, Span, Stream
 from t2t_avsd.decoding.beam_search import BeamSearch
-from t2t_avsd.decoding.evidence import evidence_spans, known_rate
+from t2t_avsd.decoding.evidence import check_attends, evidence_spans, known_rate
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice
 from t2t_avsd.modeling.model import Model, Video
 from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.text.tokenizer import words_outside
+from t2t_avsd.text.vocabulary import closed_words
 from t2t_avsd.threads import map_ahead
 
 _FRAMES_AT_ONCE, _VIDEOS_AT_ONCE = 2048, 64  # About the most that are encoded in one call.
@@ -47,6 +49,13 @@ class Answers(NamedTuple):
 class Answerer:
     def __init__(self, model: Model, hparams: DecodeHParams, gives_evidence: bool = False) -> None:
         self.model, self.hparams = model, hparams
+        self.streams, self.reads_caption, self.check = (
+            model.streams,
+            model.reads_caption,
+            model.check,
+        )
+        if gives_evidence:
+            check_attends(model.attends_to_frames)
         self._rate = known_rate(model.streams[0]) if gives_evidence else None
         vocabulary = model.vocabulary
         self._search = BeamSearch(
@@ -62,6 +71,10 @@ class Answerer:
         encoded = self.encode_videos.get_concrete_function().structured_outputs
         streams = [Stream(name, features.frames.shape[1]) for name, features in encoded.items()]
         return tf.function(self._answer_batch, [batch_spec(streams)], autograph=False)
+
+    @functools.cached_property
+    def unknown_words(self) -> Callable[[str], tuple[str, ...]]:
+        return functools.partial(words_outside, closed_words(self.model.vocabulary))
 
     def answer(self, video: Mapping[str, Video], turns: Turns) -> Answers:
         """For use inside a `tf.function`."""

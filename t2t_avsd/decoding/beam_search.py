@@ -1,6 +1,7 @@
 """Batched beam search. It sees a model only through one step, and never its weights."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -61,6 +62,31 @@ class BeamSearch:
             tf.reshape(found.scores, [-1, size]),
         )
 
+    def word_by_word(self, memory: Any, state: Any, log_probs: tf.Tensor) -> Iterator[Hypotheses]:
+        """One turn's hypotheses after each step, from its first word's `log_probs` [1, words].
+
+        The loop is Python's, for a model whose steps are slow enough to be worth watching.
+        """
+        size = self.hparams.beam_size
+        beams = self._start(tf.zeros([1], tf.int32), 1)  # Its state is the row that it came from.
+        log_probs = tf.tile(log_probs, [size, 1])
+        while True:
+            beams, found, going = self._choose_once(beams, log_probs)
+            yield found
+            if not going:
+                return
+            state = _rows(state, beams.state) if size > 1 else state
+            log_probs, state, *_ = self.step(memory, state, beams.last[None])
+            beams = beams._replace(state=tf.range(size))
+
+    @functools.cached_property
+    def _choose_once(self) -> Callable[[_Beams, tf.Tensor], tuple[_Beams, Hypotheses, tf.Tensor]]:
+        def choose(beams: _Beams, log_probs: tf.Tensor) -> tuple[_Beams, Hypotheses, tf.Tensor]:
+            beams = self._choose(beams, log_probs)
+            return beams, self._hypotheses(beams), self._going(beams)[0]
+
+        return tf.function(choose, autograph=False)
+
     def _search_one(self, memory: Any, state: Any) -> Hypotheses:
         """A lone turn's time goes to launching ops, and with fixed shapes many fold away."""
         # These slices cut nothing. Without them, the graph optimiser can match a dimension of the
@@ -119,9 +145,13 @@ class BeamSearch:
         return ~tf.reduce_all(tf.reshape(beams.finished, [-1, self.hparams.beam_size]), 1)
 
     def _extend(self, beams: _Beams, memory: Any) -> _Beams:
-        size, max_length = self.hparams.beam_size, self.hparams.max_length
-        log_probs, state, *_ = self.step(memory, beams.state, tf.reshape(beams.last, [-1, size]))
+        previous = tf.reshape(beams.last, [-1, self.hparams.beam_size])
+        log_probs, state, *_ = self.step(memory, beams.state, previous)
+        return self._choose(beams._replace(state=state), log_probs)
 
+    def _choose(self, beams: _Beams, log_probs: tf.Tensor) -> _Beams:
+        """The best beams that one more word makes, by its `log_probs` [rows, words]."""
+        size, max_length = self.hparams.beam_size, self.hparams.max_length
         # Each beam's best few words, [rows, options]: `size` of them, even if some are barred.
         options = min(size + len(self.never_decoded) + 1, log_probs.shape[1])
         gains, words = _top_k(log_probs, options)
@@ -140,7 +170,7 @@ class BeamSearch:
         chosen = tf.reshape(first + tf.math.top_k(scores, size).indices, [-1])
         word, log_prob = (tf.gather(tf.reshape(x, [-1, 1]), chosen) for x in (words, log_prob))
         ids, place, length, state = _rows(
-            (beams.ids, beams.length, length, state), chosen // options
+            (beams.ids, beams.length, length, beams.state), chosen // options
         )
         ids = tf.where(tf.range(max_length) == place, word, ids)
         finished = (word == self.eos_id) | tf.math.is_inf(log_prob) | (length == max_length)

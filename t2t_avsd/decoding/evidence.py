@@ -11,7 +11,7 @@ _GAP = 0.02  # Of the video. Spans that are no further apart become one.
 
 
 def evidence_spans(attention: npt.NDArray[np.float32], rate: float) -> list[Span]:
-    """From `attention` [question tokens, frames], at `rate` frames a second. In order of time."""
+    """From `attention` [question tokens, frames], at `rate` frames a second. Strongest first."""
     # A word that looks everywhere says little, so each counts by its divergence from that.
     focus = np.sum(attention * np.log(attention * attention.shape[1] + 1e-9), 1, dtype=np.float64)
     weights = (focus**2 + 1e-6) @ attention
@@ -21,7 +21,13 @@ def evidence_spans(attention: npt.NDArray[np.float32], rate: float) -> list[Span
     least = descending[np.searchsorted(descending.cumsum(), SHARE * weights.sum())]
     frames = np.flatnonzero(weights >= least)
     runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1 + _GAP * len(weights)) + 1)
+    runs.sort(key=lambda run: -weights[run].sum())
     return [(round(int(run[0]) / rate, 3), round(int(run[-1] + 1) / rate, 3)) for run in runs]
+
+
+def check_attends(attends_to_frames: bool) -> None:
+    if not attends_to_frames:
+        raise UserError("This model does not attend over frames, so it has no evidence to give.")
 
 
 def known_rate(stream: Stream) -> float:

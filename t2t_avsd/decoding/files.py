@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from t2t_avsd.asking.answer import unknown_words_note
 from t2t_avsd.data.batching import batch_spec, collate, group, is_decoded, is_trained
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Dialogue, Example, Frames
@@ -17,15 +18,18 @@ from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
 from t2t_avsd.decoding.destination import Answered, Destination, Origin
 from t2t_avsd.decoding.inputs import check_inputs
+from t2t_avsd.decoding.through_assistant import AssistantAnswerer
 from t2t_avsd.errors import UserError, unknown_name
 from t2t_avsd.modeling.model import Model
+
+AnyAnswerer = Answerer | AssistantAnswerer
 
 _SCORED_DIALOGUES = 8  # In a batch.
 _UNKNOWN_ORIGIN = Origin()
 
 
 def decode_split(
-    answerer: Answerer,
+    answerer: AnyAnswerer,
     dataset: Dataset,
     split: str,
     path: Path,
@@ -35,27 +39,27 @@ def decode_split(
     overwrite: bool = False,
 ) -> int:
     """Returns the number of answers written. `references` is where to write the true ones."""
-    model, dialogues = answerer.model, dataset.dialogues(split)
+    dialogues = dataset.dialogues(split)
     destination = Destination(
         path, answerer.hparams, origin, [dataset.folder], overwrite, dataset, references
     )
-    model.check(dialogues)
+    answerer.check(dialogues)
     # A dataset's streams were checked when it was built, but its captions were not.
-    if model.reads_caption and (
+    if answerer.reads_caption and (
         "train" not in dataset.splits or any(d.caption for d in dataset.dialogues("train"))
     ):
-        _print_notes(check_inputs([], model.reads_caption, dialogues))
+        _print_notes(check_inputs([], answerer.reads_caption, dialogues))
     destination.write_references(dialogues)
-    examples = dataset.read(split, [stream.name for stream in model.streams])
+    examples = dataset.read(split, [stream.name for stream in answerer.streams])
     answered = _answer(answerer, examples, dataset.splits[split].turns)
     destination.write(dialogues_text(dialogue for dialogue, _ in answered), answered)
     return dataset.splits[split].turns
 
 
 def decode_file(
-    answerer: Answerer,
+    answerer: AnyAnswerer,
     source: Path,
-    features_dir: Path,
+    features_dir: Path | None,
     path: Path,
     origin: Origin = _UNKNOWN_ORIGIN,
     *,
@@ -65,10 +69,8 @@ def decode_file(
     """Fills in the file's placeholders or, if it has none, answers every turn anew."""
     file = DialogueFile(source)
     dialogues = file.dialogues()
-    answerer.model.check(dialogues)
-    examples, feature_files = _with_features(
-        answerer.model, dialogues, features_dir, optional_streams
-    )
+    answerer.check(dialogues)
+    examples, feature_files = _with_features(answerer, dialogues, features_dir, optional_streams)
     destination = Destination(path, answerer.hparams, origin, [source, *feature_files], overwrite)
     turns = sum(is_decoded(turn) for dialogue in dialogues for turn in dialogue.turns)
     answered = _answer(answerer, examples, turns)
@@ -105,13 +107,18 @@ def score_file(
 
 
 def _with_features(
-    model: Model, dialogues: Sequence[Dialogue], features_dir: Path, optional: Collection[str]
+    model: Model | AnyAnswerer,
+    dialogues: Sequence[Dialogue],
+    features_dir: Path | None,
+    optional: Collection[str],
 ) -> tuple[Iterator[Example], list[Path]]:
     """The examples, and the files behind them, which are all checked before the first is loaded."""
     streams, videos = model.streams, [dialogue.video_id for dialogue in dialogues]
     names = [stream.name for stream in streams]
     for name in set(optional) - set(names[1:]):
         raise unknown_name("optional stream", name, names[1:])
+    if not (streams and features_dir):  # The model reads the clips themselves.
+        return map(Example, dialogues), []
     folder = FeatureFolder(features_dir, optional=names[1:])
     folder.require(streams, videos)
     all_may_lack = {*SILENT_VIDEOS_LACK, *optional}
@@ -136,13 +143,16 @@ def _pooled(frames: Frames) -> Frames:
         return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)))
 
 
-def _answer(answerer: Answerer, examples: Iterable[Example], turns: int) -> Answered:
+def _answer(answerer: AnyAnswerer, examples: Iterable[Example], turns: int) -> Answered:
     """Each dialogue with its best answers in place, and its beams."""
     answered = []
     with tqdm(desc="Decoding", total=turns, unit=" turns", leave=False, disable=None) as bar:
         for dialogue, answers in answerer.answer_all(examples):
             answered.append((_with_answers(dialogue, answers), answers))
             bar.update(len(answers))
+    asked = (turn.question for d, _ in answered for turn in d.turns if turn.is_target)
+    if unknown := sum(map(bool, map(answerer.unknown_words, asked))):
+        _print_notes([unknown_words_note(unknown, turns)])
     return answered
 
 

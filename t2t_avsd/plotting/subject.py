@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from t2t_avsd.chat import Assistant, Query
+from t2t_avsd.asking.assistant import check_question
+from t2t_avsd.asking.trained import TrainedAssistant
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Dialogue, Example, Turn
 from t2t_avsd.errors import UserError
@@ -12,7 +13,7 @@ from t2t_avsd.plotting.inspection import only_turn
 Subject = tuple[Example, FilmStrip | None]
 
 
-def from_file(assistant: Assistant, video: Path) -> Subject:
+def from_file(assistant: TrainedAssistant, video: Path) -> Subject:
     """A clip, which goes through the model's extractors, or a `.npy` of its features."""
     example = Example(Dialogue(video.stem, ()), assistant.features(video))
     return example, None if video.suffix.lower() == ".npy" else FilmStrip.of_file(video)
@@ -40,7 +41,7 @@ def asking(example: Example, question: str | None, turn: int | None) -> Example:
     """With one target: a new question, that turn (from 1), or the first of the most segments."""
     dialogue = example.dialogue
     if question is not None:
-        Query({}, question).check()
+        check_question(question)
         alone = Dialogue(dialogue.video_id, (Turn(question),), dialogue.caption)
         return Example(alone, example.frames)
     if turn is None:

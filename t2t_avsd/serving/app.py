@@ -7,7 +7,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
@@ -16,12 +15,12 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from t2t_avsd.chat import Assistant, Query
+from t2t_avsd.asking.assistant import Assistant
+from t2t_avsd.asking.trained import TrainedAssistant
 from t2t_avsd.errors import UserError
-from t2t_avsd.extractors import Extractor
 from t2t_avsd.serving.access import Access
 from t2t_avsd.serving.batcher import Batcher
-from t2t_avsd.serving.bodies import error_response
+from t2t_avsd.serving.bodies import Pauses, error_response
 from t2t_avsd.serving.limits import ServerLimits
 from t2t_avsd.serving.model_api import Predictor, model_routes
 from t2t_avsd.serving.samples import sample_routes
@@ -35,35 +34,23 @@ class Error(BaseModel):
     error: str
 
 
-def load_extractors(assistant: Assistant) -> dict[str, Extractor]:
-    """Each stream's extractor, or a `UserError` that says why the model can take no clips."""
-    extractors: dict[str, Extractor] = {}
-    for stream in assistant.description.streams:
-        if stream.extractor is None:
-            flag = "datagen's --extractors" if extractors else "--extractor"
-            raise UserError(f"The export names no extractor for {stream.name}: see {flag}.")
-        extractors[stream.name] = assistant.extractor(stream.extractor)
-    return extractors
-
-
 def create_app(
     assistant: Assistant,
-    export_dir: Path,
-    extractors: dict[str, Extractor],
     limits: ServerLimits,
+    takes_clips: bool = True,
     token: str | None = None,
     model_name: str = "avsd",
 ) -> FastAPI:
-    """With no `extractors`, the server takes features and no clips."""
     description = assistant.description
-    batcher = Batcher(assistant.answer, limits)
-    videos = Videos(assistant, extractors, limits)
-    _warm_up(assistant)
+    batcher = Batcher(assistant.answer, limits, assistant.batch_size)
+    videos = Videos(assistant, takes_clips, limits)
+    assistant.warm_up()
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
         await videos.close()
+        videos.delete_files()
         batcher.close()
 
     app = FastAPI(
@@ -75,19 +62,21 @@ def create_app(
         responses={"4XX": {"model": Error}, 503: {"model": Error}},
         lifespan=lifespan,
     )
-    app.state.videos = videos
+    app.state.videos, app.state.pauses = videos, Pauses()
     app.add_middleware(Access, token=token)
     for kind in (UserError, HTTPException, ValidationError, RequestValidationError):
         app.add_exception_handler(kind, _report)
     app.add_exception_handler(ClientDisconnect, _report)
     app.add_exception_handler(Exception, _report)
 
-    # TensorFlow Serving takes a model's version from its folder's name.
-    folder = export_dir.resolve().name
-    version = int(folder) if folder.isdecimal() else 1
-    predictor = Predictor(assistant, export_dir, batcher, limits)
-    app.include_router(video_routes(videos, batcher, description.streams[0], limits))
-    app.include_router(model_routes(predictor, model_name, version))
+    app.include_router(video_routes(assistant, videos, batcher, limits))
+    if isinstance(assistant, TrainedAssistant) and assistant.export_dir:
+        # TensorFlow Serving takes a model's version from its folder's name.
+        folder = assistant.export_dir.resolve().name
+        predictor = Predictor(assistant, assistant.export_dir, batcher, limits)
+        app.include_router(
+            model_routes(predictor, model_name, int(folder) if folder.isdecimal() else 1)
+        )
     app.include_router(sample_routes(description.problem))
 
     @app.get("/v1/info", tags=["Server"])
@@ -109,13 +98,6 @@ def create_app(
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return app
-
-
-def _warm_up(assistant: Assistant) -> None:
-    """TensorFlow optimises a graph at its first call, which no user should wait for."""
-    streams = assistant.description.streams
-    video = assistant.encode({s.name: np.zeros([1, s.width], np.float32) for s in streams})
-    assistant.answer([Query(video, "?")])
 
 
 async def _report(request: Request, error: Exception) -> Response:

@@ -9,12 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from t2t_avsd import runtime
-from t2t_avsd.chat import Answer, Query
+from t2t_avsd.asking.answer import Answer
+from t2t_avsd.asking.assistant import Query
 from t2t_avsd.errors import UserError
 from t2t_avsd.serving.bodies import Capacity
 from t2t_avsd.serving.limits import ServerLimits
 
-BATCH_SIZE = 32
 # At the least, one batch runs while another's clients read their answers and ask again.
 BATCHES_AT_ONCE = max(runtime.concurrent_calls(), 2)
 _PAUSE_SECONDS = 0.01
@@ -27,9 +27,12 @@ class _Job(NamedTuple):
 
 class Batcher:
     def __init__(
-        self, answer: Callable[[Sequence[Query]], list[Answer]], limits: ServerLimits
+        self,
+        answer: Callable[[Sequence[Query]], list[Answer]],
+        limits: ServerLimits,
+        batch_size: int,
     ) -> None:
-        self._answer = answer
+        self._answer, self._batch_size = answer, batch_size
         self._capacity = Capacity(limits.waiting_questions, "other questions")
         self._waiting: deque[_Job] = deque()
         self._running = 0
@@ -47,7 +50,7 @@ class Batcher:
             return await asyncio.wrap_future(job.answers)
 
     def close(self) -> None:
-        self._workers.shutdown()
+        self._workers.shutdown(wait=False, cancel_futures=True)
 
     def _run_batch(self) -> None:
         """Called once for each job, which an earlier call may already have taken."""
@@ -55,7 +58,7 @@ class Batcher:
         size = 0
         with self._arrived:
             share = self._share()
-            while self._waiting and len(jobs) < share and size < BATCH_SIZE:
+            while self._waiting and len(jobs) < share and size < self._batch_size:
                 job = self._waiting.popleft()
                 if job.answers.set_running_or_notify_cancel():
                     jobs.append(job)

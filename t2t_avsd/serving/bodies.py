@@ -29,6 +29,29 @@ class Capacity:
             self._free += amount
 
 
+class Pauses:
+    """The waits for more of a body, which a server that is stopping cuts short."""
+
+    def __init__(self) -> None:
+        self.are_over = False
+        self._timeouts: set[asyncio.Timeout] = set()
+
+    @contextlib.asynccontextmanager
+    async def limited(self, seconds: float) -> AsyncIterator[None]:
+        async with asyncio.timeout(0 if self.are_over else seconds) as timeout:
+            self._timeouts.add(timeout)
+            try:
+                yield
+            finally:
+                self._timeouts.remove(timeout)
+
+    def end(self) -> None:
+        self.are_over = True
+        for timeout in self._timeouts:
+            if not timeout.expired():
+                timeout.reschedule(0)
+
+
 class Body:
     """Refused at once if it declares too many bytes, and otherwise as soon as they have come."""
 
@@ -42,12 +65,7 @@ class Body:
     async def chunks(self) -> AsyncIterator[bytes]:
         stream, size = self._request.stream(), 0
         while True:
-            try:
-                async with asyncio.timeout(self._silence_seconds):
-                    chunk = await anext(stream, None)
-            except TimeoutError:
-                message = f"No more of the body came for {self._silence_seconds:g} s."
-                raise HTTPException(408, message, {"Connection": "close"}) from None
+            chunk = await self._next(stream)
             if chunk is None:
                 return
             size += len(chunk)
@@ -56,6 +74,17 @@ class Body:
 
     async def read(self) -> bytes:
         return b"".join([chunk async for chunk in self.chunks()])
+
+    async def _next(self, stream: AsyncIterator[bytes]) -> bytes | None:
+        pauses = self._request.app.state.pauses
+        try:
+            async with pauses.limited(self._silence_seconds):
+                return await anext(stream, None)
+        except TimeoutError:
+            status, message = 408, f"No more of the body came for {self._silence_seconds:g} s."
+            if pauses.are_over:
+                status, message = 503, "The server is shutting down."
+            raise HTTPException(status, message, {"Connection": "close"}) from None
 
     def _check(self, size: int) -> None:
         if size > self._limit:

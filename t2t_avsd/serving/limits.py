@@ -13,6 +13,7 @@ class ServerLimits:
     clip_pixels: int = 4096 * 2304
     clip_frame_rate: int = 240
     cache_bytes: int = 500 * MB  # Of encoded videos, which are asked about by id.
+    disk_bytes: int = 10_000 * MB  # Of the clips that are kept for a model that reads pictures.
 
     question_bytes: int = 100_000
     waiting_questions: int = 256
@@ -22,3 +23,7 @@ class ServerLimits:
     predict_rows: int = 32
 
     silence_seconds: float = 30  # How long a body may stall.
+
+
+# A model that reads pictures is made for long videos, and takes seconds over a question.
+LONG_VIDEOS = ServerLimits(upload_bytes=4000 * MB, clip_seconds=4 * 3600, waiting_questions=32)

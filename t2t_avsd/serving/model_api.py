@@ -12,7 +12,9 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
 
-from t2t_avsd.chat import Answer, Assistant, Query
+from t2t_avsd.asking.answer import Answer
+from t2t_avsd.asking.assistant import Query
+from t2t_avsd.asking.trained import EncodedVideo, TrainedAnswer, TrainedAssistant
 from t2t_avsd.data.limits import MAX_FRAMES
 from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import suffixes
@@ -38,7 +40,7 @@ class Predictor:
     """Runs any signature. Questions join the batches of all the other requests."""
 
     def __init__(
-        self, assistant: Assistant, export_dir: Path, batcher: Batcher, limits: ServerLimits
+        self, assistant: TrainedAssistant, export_dir: Path, batcher: Batcher, limits: ServerLimits
     ) -> None:
         self._assistant, self._batcher, self._limits = assistant, batcher, limits
         saved = saved_model_pb2.SavedModel.FromString((export_dir / "saved_model.pb").read_bytes())
@@ -82,8 +84,9 @@ class Predictor:
             length, counts = video[name].shape[1], video[f"frame_count{suffix}"]
             if length > MAX_FRAMES:
                 raise UserError(f"{name} is over the limit of {MAX_FRAMES:,} frames.")
-            if counts.min() < 0 or counts.max() > length:
-                raise UserError(f"Each frame_count{suffix} must be from 0 to {length}.")
+            least = 0 if suffix else 1  # A video may lack any stream but the first.
+            if counts.min() < least or counts.max() > length:
+                raise UserError(f"Each frame_count{suffix} must be from {least} to {length}.")
         if not is_encoded:
             encoded = self._assistant.signatures["encode_video"](video)
             video = {name: tensor.numpy() for name, tensor in encoded.items()}
@@ -92,7 +95,8 @@ class Predictor:
         for row, question in enumerate(inputs.get("question", ())):
             tensors = {name: tf.constant(array[row : row + 1]) for name, array in video.items()}
             caption = inputs["caption"][row] if "caption" in inputs else ""
-            queries.append(Query(tensors, question, _unpadded(inputs["history"][row]), caption))
+            history = _unpadded(inputs["history"][row])
+            queries.append(Query(EncodedVideo.of(tensors), question, history, caption))
             queries[-1].check()
         return prediction, video, queries
 
@@ -109,9 +113,10 @@ def _padded(answers: Sequence[Answer], frames: int) -> Arrays:
     tokens = np.full([len(answers), longest], "", object)
     attention = np.zeros([len(answers), longest, frames], np.float32)
     for row, answer in enumerate(answers):
-        words, count = answer.frame_attention.shape
+        assert isinstance(answer, TrainedAnswer)
+        words, count = answer.attention.shape
         tokens[row, :words] = answer.question_tokens
-        attention[row, :words, :count] = answer.frame_attention
+        attention[row, :words, :count] = answer.attention
     return {
         "answer": np.array([answer.tokens for answer in answers], object),
         "score": np.array([answer.score for answer in answers]),

@@ -21,7 +21,8 @@ def sample_routes(problem: str) -> APIRouter:
     @functools.cache
     def samples() -> Sequence["Sample"]:
         """Looked up when first wanted, since problems import TFDS. A plug-in may be absent."""
-        return registry.problems[problem].samples() if problem in registry.problems.names() else ()
+        is_known = problem and problem in registry.problems.names()
+        return registry.problems[problem].samples() if is_known else ()
 
     @functools.cache
     def encoded(number: int) -> bytes:

@@ -1,7 +1,11 @@
 """Listens on an address, and runs the application there until it is told to stop."""
 
+import os
+import signal
 import socket
+import threading
 from collections.abc import Callable
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
@@ -9,7 +13,8 @@ from fastapi import FastAPI
 from t2t_avsd.errors import UserError
 from t2t_avsd.serving.access import is_loopback
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 10  # For the questions in hand.
+_LAST_SECONDS = 3  # For all that follows.
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -48,6 +53,25 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._app, self._listener, self._on_start = app, listener, on_start
 
+    def run_until_stopped(self) -> None:
+        """For a process's main thread. After a signal the process ends in time, whatever hangs."""
+        # Once it has stopped, uvicorn raises the signal again. A requested stop is no failure.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.handle_exit)
+        self.run()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self.should_exit:
+            deadline = threading.Timer(_GRACE_SECONDS + _LAST_SECONDS, self._give_up)
+            deadline.daemon = True
+            deadline.start()
+        super().handle_exit(sig, frame)
+
+    def _give_up(self) -> None:
+        """No thread can be stopped, and asyncio waits without limit for a task that it cancels."""
+        self._app.state.videos.delete_files()
+        os._exit(0)
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([self._listener])
         host, port, *_ = self._listener.getsockname()
@@ -55,5 +79,6 @@ class Server(uvicorn.Server):
         self._on_start(f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._app.state.pauses.end()
         await self._app.state.videos.close()
         await super().shutdown(sockets)

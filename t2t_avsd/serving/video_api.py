@@ -1,16 +1,19 @@
 """The routes that take a video once, and then answer questions about it by id."""
 
+import asyncio
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from t2t_avsd.chat import Query
-from t2t_avsd.data.dialogue import Span, Stream
+from t2t_avsd.asking.answer import Answer
+from t2t_avsd.asking.assistant import Assistant, Query
+from t2t_avsd.asking.history import flat_history
+from t2t_avsd.data.dialogue import Span
 from t2t_avsd.serving.batcher import Batcher
 from t2t_avsd.serving.bodies import Body, json_response
 from t2t_avsd.serving.limits import ServerLimits
-from t2t_avsd.serving.videos import Video, Videos
+from t2t_avsd.serving.videos import Upload, Videos
 
 
 class VideoStatus(BaseModel):
@@ -28,7 +31,12 @@ class Question(BaseModel):
     )
 
     question: str
-    history: list[str] = Field([], description="Earlier turns: question, answer, question...")
+    history: list[str | list[str] | dict[str, Any]] = Field(
+        [],
+        description="Earlier turns: question, answer, question... Or pairs, or objects with "
+        "question and answer, or with role and content.",
+    )
+    instruction: str = Field("", description="Joins every question.")
     caption: str = Field("", description="For a model that reads one.")
     attention: bool = Field(False, description="Whether to give frame_attention.")
     evidence: bool = Field(False, description="Whether to give reason.")
@@ -39,12 +47,31 @@ class Reason(BaseModel):
 
 
 class Reply(BaseModel):
-    answer: str = Field(description="Tokens, as the decoder writes them. Use it in a history.")
+    answer: str = Field(description="As the model wrote it. Use it in a history.")
     text: str = Field(description="The answer as a person would write it.")
     score: float
     question_tokens: list[str]
     frame_attention: list[list[float]] | None = Field(description="[question tokens, rows]")
-    reason: list[Reason] | None = Field(description="The evidence, where the rate is known.")
+    reason: list[Reason] | None = Field(description="The evidence, strongest first, if it has any.")
+    frame_times: list[float] = Field(description="The frames that a pretrained model looked at.")
+    unknown_words: list[str] = Field(description="The question's words that the model never met.")
+    warnings: list[str] = Field(description="Sentences to show beside the answer.")
+
+    @classmethod
+    def to(cls, asked: Question, answer: Answer) -> "Reply":
+        spans = answer.evidence if asked.evidence else None
+        attention = answer.frame_attention if asked.attention else None
+        return cls(
+            answer=answer.tokens,
+            text=answer.text,
+            score=answer.score,
+            question_tokens=answer.question_tokens,
+            frame_attention=None if attention is None else attention.tolist(),
+            reason=None if spans is None else [Reason(timestamp=span) for span in spans],
+            frame_times=list(answer.frame_times),
+            unknown_words=list(answer.unknown_words),
+            warnings=answer.warnings,
+        )
 
 
 def request_body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
@@ -62,23 +89,22 @@ _UPLOAD: dict[str, Any] = {
 
 
 def video_routes(
-    videos: Videos, batcher: Batcher, stream: Stream, limits: ServerLimits
+    assistant: Assistant, videos: Videos, batcher: Batcher, limits: ServerLimits
 ) -> APIRouter:
-    """`stream` is the model's main one, which its attention runs over."""
     router = APIRouter(prefix="/v1", tags=["Videos"])
 
-    def status(video: Video) -> VideoStatus:
+    def status(video: Upload) -> VideoStatus:
         state: Any = "waiting" if video.progress is None else "reading"
         return VideoStatus(
             id=video.id,
             state="failed" if video.failure else "ready" if video.encoded else state,
             progress=video.progress or 0,
-            rows=int(video.encoded["frame_count"][0]) if video.encoded else None,
-            rate=stream.rate,
+            rows=video.encoded.rows if video.encoded else None,
+            rate=assistant.description.streams[0].rate,
             error=video.failure[1] if video.failure else None,
         )
 
-    async def accepted(video: Video, wait: bool, response: Response) -> VideoStatus:
+    async def accepted(video: Upload, wait: bool, response: Response) -> VideoStatus:
         if wait:
             await video.done.wait()
             video.ready()
@@ -95,19 +121,13 @@ def video_routes(
         """Answers a question. The server keeps no conversation, so send the history each time."""
         body = Body(request, limits.question_bytes, limits.silence_seconds)
         asked = Question.model_validate_json(await body.read())
-        query = Query(videos.get(video_id).ready(), asked.question, asked.history, asked.caption)
-        query.check()
+        video, history = videos.get(video_id).ready(), flat_history(asked.history)
+        query = Query(video, asked.question, history, asked.caption, asked.instruction)
+        assistant.check_understood(query)
         [answer] = await batcher.answer([query])
-        spans = answer.evidence if asked.evidence else None
-        reply = Reply(
-            answer=answer.tokens,
-            text=answer.text,
-            score=answer.score,
-            question_tokens=answer.question_tokens,
-            frame_attention=answer.frame_attention.tolist() if asked.attention else None,
-            reason=None if spans is None else [Reason(timestamp=span) for span in spans],
-        )
-        return json_response(reply)
+        if asked.attention:  # A model may work it out only now.
+            return json_response(await asyncio.to_thread(Reply.to, asked, answer))
+        return json_response(Reply.to(asked, answer))
 
     @router.post("/videos", **_UPLOAD)
     async def upload_clip(request: Request, response: Response, wait: bool = True) -> VideoStatus:

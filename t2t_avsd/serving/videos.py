@@ -1,41 +1,38 @@
-"""Uploaded videos. Each is read once, and only the model's encoding of it is kept."""
+"""Uploaded videos. Each is read once, and only what the model needs of it is kept."""
 
 import asyncio
 import contextlib
 import logging
 import secrets
 import tempfile
+import weakref
 from collections import OrderedDict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastapi import HTTPException
 
-from t2t_avsd.chat import Assistant, Tensors
-from t2t_avsd.data.dialogue import Frames
-from t2t_avsd.data.feature_files import load_frames
+from t2t_avsd.asking.assistant import Assistant, Video
 from t2t_avsd.errors import UserError
-from t2t_avsd.extractors import Extractor
 from t2t_avsd.serving.bodies import Body, Capacity
 from t2t_avsd.serving.limits import ServerLimits
-from t2t_avsd.video.decoding import Limits
-from t2t_avsd.video.extraction import extract_features
+from t2t_avsd.video.limits import Limits
 
 RECORD_BYTES = 10_000  # Charged for every video, so that failed and tiny ones are evicted too.
 
 
 @dataclass
-class Video:
+class Upload:
     id: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     progress: float | None = None  # From 0 to 1, once its turn has come.
-    encoded: Tensors | None = None
+    encoded: Video | None = None
     failure: tuple[int, str] | None = None  # An HTTP status and a message.
     size: int = 0  # Bytes charged to the cache.
+    stored: int = 0  # Bytes of the clip, if it is kept on the disk.
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def ready(self) -> Tensors:
+    def ready(self) -> Video:
         if self.failure:
             raise HTTPException(*self.failure)
         if self.encoded is None:
@@ -43,39 +40,32 @@ class Video:
         return self.encoded
 
 
-Reader = Callable[[Path, Video], dict[str, Frames]]
-
-
 class Videos:
-    """Past the cache's size, the videos used longest ago are forgotten."""
+    """Past the cache's size or the disk's, the videos used longest ago are forgotten."""
 
-    def __init__(
-        self, assistant: Assistant, extractors: dict[str, Extractor], limits: ServerLimits
-    ) -> None:
-        """`extractors` has one for each stream, or none if the server takes no clips."""
-        self._assistant, self._extractors, self._limits = assistant, extractors, limits
-        self._videos: OrderedDict[str, Video] = OrderedDict()
-        self._cached_bytes = 0
+    def __init__(self, assistant: Assistant, takes_clips: bool, limits: ServerLimits) -> None:
+        self._assistant, self.takes_clips, self._limits = assistant, takes_clips, limits
+        self._videos: OrderedDict[str, Upload] = OrderedDict()
+        self._cached_bytes = self._stored_bytes = 0
         self._capacity = Capacity(limits.uploads_at_once, "other videos")
         self._reader = ThreadPoolExecutor(1, "videos")
         self._tasks: set[asyncio.Task[None]] = set()
+        self._folders: weakref.WeakSet[tempfile.TemporaryDirectory[str]] = weakref.WeakSet()
         self._closed = False
 
-    @property
-    def takes_clips(self) -> bool:
-        return bool(self._extractors)
-
-    async def add_clip(self, body: Body) -> Video:
+    async def add_clip(self, body: Body) -> Upload:
         if not self.takes_clips:
             raise UserError("The server has no extractor for this model: send a .npy of features.")
-        return await self._add(body, self._read_clip)
+        return await self._add(body, "upload")
 
-    async def add_features(self, body: Body) -> Video:
+    async def add_features(self, body: Body) -> Upload:
+        if self._assistant.reads_pictures:
+            raise UserError("This model looks at the pictures themselves: send a clip.")
         if len(self._assistant.description.streams) > 1:
             raise UserError("This model reads several streams: send a clip, or use :predict.")
-        return await self._add(body, self._read_features)
+        return await self._add(body, "upload.npy")
 
-    def get(self, video_id: str) -> Video:
+    def get(self, video_id: str) -> Upload:
         if video_id not in self._videos:
             raise HTTPException(
                 404, "No video has this id. It may have been evicted: send it anew."
@@ -83,80 +73,82 @@ class Videos:
         self._videos.move_to_end(video_id)
         return self._videos[video_id]
 
-    def remove(self, video: Video) -> None:
+    def remove(self, video: Upload) -> None:
         """Also stops its extraction."""
-        self._cached_bytes -= self._videos.pop(video.id).size
+        del self._videos[video.id]
+        self._cached_bytes -= video.size
+        self._stored_bytes -= video.stored
+        video.encoded, video.failure = None, (404, "The video was deleted.")
 
     async def close(self) -> None:
         self._closed = True
         await asyncio.gather(*self._tasks)
         self._reader.shutdown()
 
-    async def _add(self, body: Body, read: Reader) -> Video:
+    def delete_files(self) -> None:
+        """For when the server has stopped. Any thread may call it."""
+        for folder in list(self._folders):
+            folder.cleanup()
+
+    async def _add(self, body: Body, name: str) -> Upload:
         self._check_open()
-        with contextlib.ExitStack() as held:
-            held.enter_context(self._capacity.hold(1))
-            path = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="t2t-avsd-")), "file")
+        with contextlib.ExitStack() as place, contextlib.ExitStack() as folder:
+            place.enter_context(self._capacity.hold(1))
+            temporary = tempfile.TemporaryDirectory(prefix="t2t-avsd-")
+            self._folders.add(temporary)
+            path = Path(folder.enter_context(temporary), name)
             with path.open("wb") as file:
                 async for chunk in body.chunks():
                     self._check_open()
                     file.write(chunk)
-            video = Video()
+            video = Upload()
             self._videos[video.id] = video
-            task = asyncio.create_task(self._finish(video, path, read, held.pop_all()))
+            task = asyncio.create_task(self._finish(video, path, place.pop_all(), folder.pop_all()))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return video
 
     async def _finish(
-        self, video: Video, path: Path, read: Reader, held: contextlib.ExitStack
+        self, video: Upload, path: Path, place: contextlib.ExitStack, folder: contextlib.ExitStack
     ) -> None:
-        size = RECORD_BYTES
-        with held:
+        encoded, stored = None, 0
+        with place, folder:
             try:
-                work = self._reader.submit(self._encode, video, path, read)
-                video.encoded, size = await asyncio.wrap_future(work)
+                encoded = await asyncio.wrap_future(self._reader.submit(self._read, video, path))
+                if self._assistant.reads_pictures:
+                    # The file lasts until its last question has been answered, even if evicted.
+                    stored = path.stat().st_size
+                    weakref.finalize(encoded, folder.pop_all().close)
             except UserError as error:
-                video.failure = 400, str(error).replace(str(path), "The file")
+                reason = str(error).removeprefix(f"{path}: ")
+                video.failure = 400, reason.replace(str(path), "The file")
             except HTTPException as error:
                 video.failure = error.status_code, error.detail
             except Exception:
                 logging.getLogger(__name__).exception("Reading a video failed.")
                 video.failure = 500, "The server failed to read the video."
-        video.done.set()
         if video.id in self._videos:
             self._videos.move_to_end(video.id)
-            video.size = size
-            self._cached_bytes += size
-            while self._cached_bytes > self._limits.cache_bytes:
-                self.remove(next(old for old in self._videos.values() if old.done.is_set()))
+            video.encoded, video.stored = encoded, stored
+            video.size = RECORD_BYTES + (encoded.size if encoded else 0)
+            self._cached_bytes += video.size
+            self._stored_bytes += stored
+        video.done.set()
+        limits = self._limits
+        while self._cached_bytes > limits.cache_bytes or self._stored_bytes > limits.disk_bytes:
+            self.remove(next(old for old in self._videos.values() if old.done.is_set()))
 
-    def _encode(self, video: Video, path: Path, read: Reader) -> tuple[Tensors, int]:
+    def _read(self, video: Upload, path: Path) -> Video:
+        own = self._limits
         self._report(video, 0.0)
-        encoded = self._assistant.encode(read(path, video))
-        size = RECORD_BYTES + sum(tensor.numpy().nbytes for tensor in encoded.values())
-        if size > self._limits.cache_bytes:
+        limits = Limits(own.clip_seconds, own.clip_pixels, own.clip_frame_rate)
+        encoded = self._assistant.read(path, lambda done: self._report(video, done), limits)
+        if RECORD_BYTES + encoded.size > own.cache_bytes:
             raise HTTPException(413, "The video alone is larger than the server's cache.")
         self._report(video, 1.0)
-        return encoded, size
+        return encoded
 
-    def _read_clip(self, path: Path, video: Video) -> dict[str, Frames]:
-        own = self._limits
-        limits = Limits(own.clip_seconds, own.clip_pixels, own.clip_frame_rate)
-        features: dict[str, Frames] = {}
-
-        def report(fraction: float) -> None:
-            self._report(video, (len(features) + fraction) / len(self._extractors))
-
-        for stream, extractor in self._extractors.items():
-            features[stream] = extract_features(path, extractor, report, limits)
-        return features
-
-    def _read_features(self, path: Path, video: Video) -> dict[str, Frames]:
-        [stream] = self._assistant.description.streams
-        return {stream.name: load_frames(path, stream.width)}
-
-    def _report(self, video: Video, progress: float) -> None:
+    def _report(self, video: Upload, progress: float) -> None:
         """Runs on the reader's thread, where an exception stops the extraction."""
         self._check_open()
         if video.id not in self._videos:

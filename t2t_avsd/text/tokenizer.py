@@ -4,6 +4,7 @@ One list of rewrites drives both the Python tokeniser and the one inside an expo
 what the `regex` package and TensorFlow's RE2 read alike: no look-around, and no `\\w` or `\\s`.
 """
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 import regex
@@ -38,6 +39,18 @@ def tokenize(text: str) -> list[str]:
     for pattern, rewrite in _COMPILED:
         text = pattern.sub(rewrite, text)
     return text.lower().split()
+
+
+def words_of(text: str) -> list[str]:
+    """Its tokens, less those that are only punctuation."""
+    return [token for token in tokenize(text) if any(map(str.isalnum, token))]
+
+
+def words_outside(known: Container[str] | None, text: str) -> tuple[str, ...]:
+    """Each once, in order. With no list of `known` words, every word is known."""
+    if known is None:
+        return ()
+    return tuple(dict.fromkeys(word for word in words_of(text) if word not in known))
 
 
 def tokenize_tensor(texts: "tf.Tensor") -> "tf.Tensor":

@@ -83,3 +83,16 @@ class Vocabulary(tf.Module):
             words = tf.where(ids < self.size, words, extra)
         words = tf.where(ids == self.eos_id, "", words)
         return tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))
+
+
+def closed_words(vocabulary: tf.Module) -> frozenset[str] | None:
+    """All that a vocabulary knows, or None if it spells words from pieces.
+
+    It may be one that an export restored, which has its tables and none of its methods.
+    """
+    if hasattr(vocabulary, "_ranks"):
+        return None
+    words, _ = tf.raw_ops.LookupTableExportV2(
+        table_handle=vocabulary._ids.resource_handle, Tkeys=tf.string, Tvalues=tf.int32
+    )
+    return frozenset(word.decode() for word in words.numpy())

@@ -23,7 +23,7 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
-        videos = sorted(_walk(path)) if path.is_dir() else [path]
+        videos = sorted(videos_under(path)) if path.is_dir() else [path]
         if not videos:
             raise UserError(f"{path} has no videos: no file ends in {' '.join(SUFFIXES)}.")
         for video in videos:
@@ -45,14 +45,14 @@ def _is_same_file(first: Path, second: Path) -> bool:
     return first == second or (first.exists() and second.exists() and first.samefile(second))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def videos_under(folder: Path) -> Iterator[Path]:
     """Leaves out hidden entries, such as the `._clip.mp4` that macOS puts beside `clip.mp4`."""
     for entry in folder.iterdir():
         if entry.name.startswith("."):
             continue
         if entry.is_dir():
             is_loop = any(entry.samefile(above) for above in entry.parents)
-            yield from () if is_loop else _walk(entry)
+            yield from () if is_loop else videos_under(entry)
         elif entry.suffix.lower() in SUFFIXES:
             yield entry
 

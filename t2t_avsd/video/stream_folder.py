@@ -82,14 +82,10 @@ class StreamFolder:
 
     def _holds(self, video: Path) -> bool:
         check_video_id(video.stem, "Rename the file")
-        features, source = self._files(video)
+        features, _ = self._files(video)
         if not os.path.lexists(features):
             return False
-        if source.is_file() and source.read_text() != _digest(video):
-            raise UserError(
-                f"{features} was made from another video of this name. "
-                "Rename this video, or delete that file."
-            )
+        _check_source(features, video)
         return True
 
     def _add(self, video: Path, progress: Callable[[float], None]) -> None:
@@ -128,6 +124,23 @@ class StreamFolder:
                 "from them, choose another --features_dir or --stream."
             )
         return described is not None
+
+
+def saved_features(features_dir: Path, stream: str, name: str, video: Path | None) -> Path | None:
+    """The file that is saved under a video's name, unless it is known to be another video's."""
+    features = FeatureFolder(features_dir).path(stream, name)
+    if features and video:
+        _check_source(features, video)
+    return features
+
+
+def _check_source(features: Path, video: Path) -> None:
+    source = features.parent / _SOURCES / features.stem
+    if source.is_file() and source.read_text() != _digest(video):
+        raise UserError(
+            f"{features} was made from another video of this name. "
+            "Rename this video, or delete that file."
+        )
 
 
 def printable(text: str) -> str:

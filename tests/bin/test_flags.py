@@ -18,16 +18,15 @@ def parse(monkeypatch):
         monkeypatch.setattr(sys, "argv", ["command", *arguments])
         with pytest.raises(SystemExit) as stopped:
             command.run(lambda: None)
-        return stopped.value.code or {**command.flags.flag_values_dict(), "": command.arguments}
+        return stopped.value.code or command.flags.flag_values_dict()
 
     return run
 
 
 def test_a_tilde_is_the_home_folder_in_every_path(parse):
-    values = parse("--folder=~/a", "--others=~/b", "--others=./~", "~/c")
+    values = parse("--folder=~/a", "--others=~/b", "--others=./~")
     assert values["folder"] == Path.home() / "a"
     assert values["others"] == [Path.home() / "b", Path("~")]
-    assert values[""] == [Path.home() / "c"]
     assert parse("--folder=")["folder"] is parse()["folder"] is None
 
 

@@ -176,3 +176,11 @@ def test_an_input_that_the_model_was_trained_with_is_needed(
     del document["dialogs"][1]["caption"]
     with pytest.raises(UserError, match="trained with captions"):
         decode(optional_streams=[second])
+
+
+def test_a_file_is_answered_whole_with_a_count_of_unknown_words(answerer, small_files, out, capsys):
+    turns = [{"question": text, "answer": "b"} for text in ("a?", "a zebra?", "星")]
+    source = out.with_name("source.json")
+    source.write_text(json.dumps({"image_id": "test0", "dialog": turns}))
+    assert decode_file(answerer, source, small_files, out) == 3
+    assert "2 of 3 questions have words that the model does not know" in capsys.readouterr().err

@@ -5,9 +5,9 @@ import threading
 import httpx
 import pytest
 
-from t2t_avsd.chat import Assistant
+from t2t_avsd.asking.trained import TrainedAssistant
 from t2t_avsd.problems import toy
-from t2t_avsd.serving.app import create_app, load_extractors
+from t2t_avsd.serving.app import create_app
 from t2t_avsd.serving.limits import ServerLimits
 from t2t_avsd.serving.server import Server, listen
 from t2t_avsd.video.encoding import write_video
@@ -15,7 +15,7 @@ from t2t_avsd.video.encoding import write_video
 
 @pytest.fixture(scope="session")
 def assistant(toy_export):
-    return Assistant.from_export(toy_export)
+    return TrainedAssistant.from_export(toy_export)
 
 
 @pytest.fixture(scope="session")
@@ -23,9 +23,11 @@ def serve(assistant, toy_export):
     """Runs a real server on a free loopback port, and gives a client of it."""
 
     @contextlib.contextmanager
-    def running(token=None, extractors=None, **limits):
-        extractors = load_extractors(assistant) if extractors is None else extractors
-        app = create_app(assistant, toy_export, extractors, ServerLimits(**limits), token)
+    def running(token=None, extractors=None, served=assistant, **limits):
+        if extractors:
+            served = TrainedAssistant.from_export(toy_export)
+            served.features.extractors = extractors
+        app = create_app(served, ServerLimits(**limits), extractors != {}, token)
         address = queue.Queue()
         server = Server(app, listen("127.0.0.1", 0, token), address.put)
         thread = threading.Thread(target=server.run)

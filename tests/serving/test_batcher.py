@@ -5,7 +5,8 @@ import threading
 import pytest
 from fastapi import HTTPException
 
-from t2t_avsd.chat import Answer, Query
+from t2t_avsd.asking.answer import Answer
+from t2t_avsd.asking.assistant import Query
 from t2t_avsd.errors import UserError
 from t2t_avsd.serving.batcher import Batcher
 from t2t_avsd.serving.limits import ServerLimits
@@ -28,7 +29,7 @@ class Echo:
         if "crash" in questions:
             raise RuntimeError("crash")
         score = math.nan if "overflow" in questions else 0.0
-        return [Answer(question, score, [], None) for question in questions]
+        return [Answer(question, score) for question in questions]
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +40,7 @@ def two_workers(monkeypatch):
 def behind_busy_workers(requests, **limits):
     """The model's batches, and each request's answers or error."""
     model = Echo()
-    batcher = Batcher(model, ServerLimits(**limits))
+    batcher = Batcher(model, ServerLimits(**limits), 32)
 
     async def ask(*questions):
         return [a.tokens for a in await batcher.answer([Query({}, text) for text in questions])]

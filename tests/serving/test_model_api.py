@@ -11,7 +11,7 @@ INPUTS = {
     "question": ["What colour is the star?", "my name ?", "Où?"],
     "history": [["", "", "", ""], ["my name is ben .", "it is red .", "", ""], ["a", "", "b", ""]],
     "frames": np.random.default_rng(0).random([3, 7, 96], np.float32).tolist(),
-    "frame_count": [6, 3, 0],
+    "frame_count": [6, 3, 1],
 }
 
 
@@ -121,7 +121,8 @@ BAD = [
     (changed(frames=[[[float("nan")] * 96] * 7] * 3), "NaN"),
     (changed(frames=[[[1e39] * 96] * 7] * 3), "infinity"),
     (changed(frames=[[[3e38] * 96] * 7] * 3), "overflow"),
-    (changed(frame_count=[1, 1, 8]), "from 0 to 7"),
+    (changed(frame_count=[1, 1, 8]), "from 1 to 7"),
+    (changed(frame_count=[1, 1, 0]), "from 1 to 7"),
     (changed(frame_count=[1, 1, 1.5]), "must be int32"),
     (changed(frame_count=[1, 1, 2**40]), "must be int32"),
 ]

@@ -183,7 +183,7 @@ def test_an_abandoned_upload_gives_back_its_place(serve, uploads):
 
 def test_the_video_used_longest_ago_is_evicted(serve, assistant):
     frames = np.ones([100, 96], np.float32)
-    size = RECORD_BYTES + assistant.encode({"appearance": frames})["video"].numpy().nbytes
+    size = RECORD_BYTES + assistant.read(frames).size
     with serve(cache_bytes=int(2.5 * size)) as client:
         first, second = add(client, frames), add(client, frames)
         ask(client, first)

@@ -92,6 +92,7 @@ function span([start, end]) {
 }
 
 export function showAttention(reply, video) {
+  if (!reply.frame_attention) return hideAttention(); // Some models have none.
   seconds = video.rows / (video.rate ?? 1);
   const rows = reply.frame_attention.map(pooled);
   const top = Math.max(...rows.map((cells) => Math.max(...cells))); // One scale for all words.

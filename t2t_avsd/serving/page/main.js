@@ -5,6 +5,7 @@ import { byId, element, say } from "./dom.js";
 import { hideAttention, showAttention } from "./heat.js";
 
 const SUGGESTIONS = 3;
+const UNITS = [[3600, "hours"], [60, "minutes"]];
 
 const player = byId("player");
 const question = byId("question");
@@ -121,7 +122,7 @@ async function ask(text) {
     const answer = element("button", "answer", reply.text);
     answer.title = "Show where this question's words looked";
     answer.onclick = () => select(answer, reply);
-    waiting.replaceWith(answer);
+    waiting.replaceWith(answer, ...reply.warnings.map((text) => element("p", "hint note", text)));
     select(answer, reply);
   } catch (error) {
     if (signal.aborted) return;
@@ -143,11 +144,12 @@ function select(answer, reply) {
 
 async function describeServer() {
   const { model, problem, streams, limits, takes_clips, reads_caption } = await serverInfo;
-  byId("model").textContent = `${model}, trained on ${problem}`;
+  byId("model").textContent = problem ? `${model}, trained on ${problem}` : `${model}, which sees but cannot hear`;
   byId("caption").hidden = !reads_caption;
   if (takes_clips) {
     const seconds = limits.clip_seconds;
-    const length = seconds > 60 && seconds % 60 === 0 ? `${seconds / 60} minutes` : `${seconds} s`;
+    const [unit, name] = UNITS.find(([unit]) => seconds > unit && seconds % unit === 0) ?? [1, "s"];
+    const length = `${seconds / unit} ${name}`;
     say("drop-hint", `MP4, MOV, WebM and more, up to ${length} and ${limits.upload_bytes / 1e6} MB`);
   } else {
     say("drop-title", "Drop a .npy of features here, or choose one");

@@ -1,0 +1,58 @@
+"""What an assistant says, and what that rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from t2t_avsd.data.dialogue import Span
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's own subclass gives whatever it has. The rest stays None, and is never invented."""
+
+    tokens: str  # As the model wrote it, and as a history holds it: "no , he doesn 't ."
+    score: float
+    unknown_words: tuple[str, ...] = ()  # Those of the question that the model has never met.
+    frame_times: tuple[float, ...] = ()  # In seconds, for a model that looks at only a few frames.
+    notes: tuple[str, ...] = ()  # Anything else that the user should be told.
+
+    @property
+    def text(self) -> str:
+        """As a person would write it: "No, he doesn't."."""
+        return self.tokens
+
+    @property
+    def question_tokens(self) -> list[str]:
+        """The last one is `<eos>`, which stands for the whole question."""
+        return []
+
+    @property
+    def frame_attention(self) -> npt.NDArray[np.float32] | None:
+        """[question tokens, frames]"""
+        return None
+
+    @property
+    def evidence(self) -> list[Span] | None:
+        """The times that it rests on, strongest first, each a start and an end in seconds."""
+        return None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences for an interface to show beside the answer."""
+        unknown = [not_known(self.unknown_words)] if self.unknown_words else []
+        return [*unknown, *self.notes]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def not_known(words: tuple[str, ...]) -> str:
+    these = "this word" if len(words) == 1 else "these words"
+    return f"The model does not know {these}: {', '.join(words)}."
+
+
+def unknown_words_note(count: int, total: int) -> str:
+    """For a file, which is answered whole."""
+    return f"{count:,} of {total:,} questions have words that the model does not know."

@@ -1,0 +1,56 @@
+"""Lets the decoder answer dialogues with any assistant, as it does with a run's `Answerer`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from t2t_avsd.asking.assistant import Assistant, Query, Video
+from t2t_avsd.data.batching import group
+from t2t_avsd.data.dialogue import Dialogue, Example
+from t2t_avsd.decoding.answerer import Beam
+from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.text.tokenizer import tokenize
+
+
+class AssistantAnswerer:
+    def __init__(
+        self, assistant: Assistant, read: Callable[[Example], Video], gives_evidence: bool = False
+    ) -> None:
+        if gives_evidence:
+            assistant.check_evidence()
+        self._assistant, self._read, self._gives_evidence = assistant, read, gives_evidence
+        description = assistant.description
+        self.hparams = DecodeHParams().updated(description.decode_hparams)
+        self.streams = [] if assistant.reads_pictures else description.streams
+        self.reads_caption = description.reads_caption
+        self.unknown_words = assistant.unknown_words
+
+    def check(self, dialogues: Iterable[Dialogue]) -> None:
+        """An assistant checks each question as it comes."""
+
+    def answer_all(
+        self, examples: Iterable[Example]
+    ) -> Iterator[tuple[Dialogue, list[list[Beam]]]]:
+        asked = ((example.dialogue, self._queries(example)) for example in examples)
+        for batch in group(asked, lambda pair: len(pair[1]), self._assistant.batch_size):
+            answers = iter(self._assistant.answer([query for _, own in batch for query in own]))
+            for dialogue, own in batch:
+                beams = []
+                for answer in islice(answers, len(own)):
+                    # The challenges' files and scores have text split as the corpus is.
+                    text = answer.tokens if self.streams else " ".join(tokenize(answer.text))
+                    evidence = answer.evidence if self._gives_evidence else None
+                    beams.append([Beam(text, answer.score, tuple(evidence or ()))])
+                yield dialogue, beams
+
+    def _queries(self, example: Example) -> list[Query]:
+        """Each target comes after the true earlier answers."""
+        dialogue, queries = example.dialogue, []
+        if not any(turn.is_target for turn in dialogue.turns):
+            return []
+        video, history = self._read(example), list[str]()
+        for turn in dialogue.turns:
+            if turn.is_target:
+                queries.append(Query(video, turn.question, tuple(history), dialogue.caption))
+            if turn.answer is not None:
+                history += [turn.question, turn.answer]
+        return queries
