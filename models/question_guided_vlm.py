@@ -27,7 +27,7 @@ from t2t_avsd.models.vlm.prompt import Exchange, Prompter, Shot, Token
 from t2t_avsd.models.vlm.reader import Draft, Reader
 from t2t_avsd.models.vlm.showing import Showing, plan_showing
 from t2t_avsd.models.vlm.text_encoder import TextEncoder
-from t2t_avsd.models.vlm.wording import asks_about_sound, asks_who, words_in
+from t2t_avsd.models.vlm.wording import asks_about_sound, asks_who, read_wording, words_in
 from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.text.vocabulary import EOS
 from t2t_avsd.video.limits import DEFAULT_LIMITS, Limits
@@ -137,6 +137,11 @@ class QuestionGuidedVLM(Assistant):
         showing, prompt = self._fitted(query, footage, focuses)
         is_unheard = asks_about_sound(query.question)
         notes = [_DEAF] if is_unheard else []
+        named = read_wording(query.question, index.seconds).span
+        if named and named[0] > index.seconds:
+            notes.append(
+                f"The video lasts only {index.seconds:,.0f} s, so the model looked at its end."
+            )
         if showing.dropped:
             notes.append(f"To make room, the model let go of its {showing.dropped} oldest frames.")
         in_view = showing.in_view(index.seconds <= self.hparams.short_seconds)

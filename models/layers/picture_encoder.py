@@ -21,7 +21,9 @@ class PictureEncoder(Pretrained):
         self.side = vision["image_size"]
         self.scale = config.get("scale_factor", _SCALE_FACTOR)
         self.tower = VisionTower(weights / "vision_model", vision, dtype)
-        self.projection = Projection.of(weights / "connector.modality_projection.proj", dtype)
+        self.projection = Projection.of(
+            weights / "connector.modality_projection.proj", dtype, compact=True
+        )
         self.patches = self.side // self.tower.patch_size  # Along a side.
         self.tokens = (self.patches // self.scale) ** 2
 

@@ -19,7 +19,7 @@ from t2t_avsd.files import stamp
 from t2t_avsd.models.vlm.search_index import SearchIndex, unit
 from t2t_avsd.paths import user_path
 from t2t_avsd.video.decoding import Clip, open_clip, rereadable
-from t2t_avsd.video.extraction import extract_features
+from t2t_avsd.video.extraction import clip_features
 from t2t_avsd.video.limits import Limits
 from t2t_avsd.video.stream_folder import saved_features
 
@@ -50,7 +50,7 @@ def open_footage(
         clip, opened = held.enter_context(open_clip(path, limits)), stamp(path)
         rows = _saved_index(video, extractor)
         if rows is None:
-            rows = extract_features(path, extractor, progress, limits)
+            rows = clip_features(clip, extractor, progress)
         elif abs(len(rows) / extractor.rate - clip.picture_seconds) > 2 / extractor.rate:
             raise UserError(f"Its index in {video.features_dir} is of a video of another length.")
         index = SearchIndex(unit(rows), extractor.rate, clip.picture_seconds)

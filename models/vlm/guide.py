@@ -8,15 +8,13 @@ import numpy as np
 import numpy.typing as npt
 
 from t2t_avsd.hparams.question_guided_vlm import QuestionGuidedVLMHParams
+from t2t_avsd.models.vlm.named_times import nearby
 from t2t_avsd.models.vlm.search_index import Scores, SearchIndex, around, peaks, unit
-from t2t_avsd.models.vlm.wording import Wording, is_pictured, read_wording, words_in
+from t2t_avsd.models.vlm.wording import Wording, is_pictured, read_wording, subject_of, words_in
 
 # Some pictures are close to any text. A share of the likeness to these is taken off every score.
 _ANYTHING = ("a video", "a person", "something is happening")
 _ANYTHING_SHARE = 0.3
-_OWN_SHARE = 1 / 3  # Of a follow-up's scores. The rest is the earlier turn's.
-_NEARBY_SECONDS = 12  # How far "at the start", "at the end", "before" and "next" reach.
-_NAMED_SECONDS = 2  # On either side of a time that a question names.
 _STRIP_WORDS = 32  # A pass of the text tower each.
 
 
@@ -40,7 +38,7 @@ class Guide:
         focuses: list[Focus] = []
         for number in range(0, len(said), 2):
             earlier = (focuses[-1], said[number - 1]) if focuses else None
-            focuses.append(self._focus(index, read_wording(said[number]), earlier))
+            focuses.append(self._focus(index, read_wording(said[number], index.seconds), earlier))
         return focuses
 
     def attention(self, index: SearchIndex, question: str, focus: Focus) -> npt.NDArray[np.float32]:
@@ -59,31 +57,46 @@ class Guide:
     def _focus(
         self, index: SearchIndex, wording: Wording, earlier: tuple[Focus, str] | None
     ) -> Focus:
-        hparams, whole = self._hparams, range(len(index))
-        rows = _stretch(index, wording, earlier[0] if earlier else None)
+        whole, before = range(len(index)), earlier[0] if earlier else None
+        rows = index.rows(wording.span) if wording.span else whole
+        moment = before.evidence[0] if before and before.evidence != [whole] else None
         scores = self._scores(index, wording.subject) if wording.subject else None
-        if earlier and wording.leans and rows == whole:
-            before, answer = earlier
-            if scores is None and before.evidence != [whole]:
+        is_placed = bool(wording.span)
+        if (
+            wording.direction
+            and moment
+            and not is_placed
+            and (scores is None or wording.lean > 0.5)
+        ):
+            rows, is_placed = _beside(index, moment, wording.direction), True
+        if earlier and before and wording.lean and not is_placed:
+            if moment and scores is None:
                 return before
-            # After a question about the whole video, it is the answer that has named something.
-            named = read_wording(answer).subject if before.scores is None else ""
-            leaned_on = self._scores(index, named) if named else before.scores
-            if before.scores is None and before.evidence != [whole]:
-                rows = before.evidence[0]
-            elif leaned_on is not None:
+            if moment and before.scores is None:  # That turn went by a time, and not by a likeness.
+                rows = moment if wording.lean > 0.5 else whole
+            elif (leaned_on := self._leaned_on(index, *earlier)) is not None:
                 own = leaned_on if scores is None else scores
-                scores = _OWN_SHARE * own + (1 - _OWN_SHARE) * leaned_on
+                scores = (1 - wording.lean) * own + wording.lean * leaned_on
 
-        count = hparams.moment_frames
-        if scores is None and rows == whole:
-            count = hparams.overview_frames
-        if not hparams.use_guide:
+        is_wide = scores is None and len(rows) > 2 * nearby(index.seconds) * index.rate + 1
+        count = self._hparams.overview_frames if is_wide else self._hparams.moment_frames
+        if not self._hparams.use_guide:
             return Focus(index.spread(whole, count), [whole], None)
         if scores is None:
             return Focus(index.spread(rows, count), [rows], None)
         chosen = peaks(scores, rows, count)
-        return Focus(chosen, around(scores, chosen, rows), scores)
+        evidence = around(scores, chosen, rows)
+        if wording.direction and not is_placed:  # "What happens after the dog appears?"
+            beside = _beside(index, evidence[0], wording.direction)
+            wanted = dict.fromkeys([*index.spread(beside, count), chosen[0]])
+            return Focus(list(wanted)[: self._hparams.held_frames], [beside, evidence[0]], None)
+        return Focus(chosen, evidence, scores)
+
+    def _leaned_on(self, index: SearchIndex, before: Focus, answer: str) -> Scores | None:
+        """After a question about the whole video, it is the answer that has named something."""
+        if before.scores is None and (named := subject_of(answer)):
+            return self._scores(index, named)
+        return before.scores
 
     def _scores(self, index: SearchIndex, text: str) -> Scores:
         return index.similarity(unit(self._encode(text)) - _ANYTHING_SHARE * self._anything)
@@ -93,20 +106,9 @@ class Guide:
         return unit(np.stack([self._encode(text) for text in _ANYTHING])).mean(0)
 
 
-def _stretch(index: SearchIndex, wording: Wording, before: Focus | None) -> range:
-    """The rows to which the wording confines a question."""
-    rows = len(index)
-    if wording.second is not None and wording.second <= index.seconds:
-        first = index.row(max(wording.second - _NAMED_SECONDS, 0))
-        return range(first, index.row(wording.second + _NAMED_SECONDS) + 1)
-    reach = max(min(round(_NEARBY_SECONDS * index.rate), rows // 5), 1)
-    if wording.place == "start":
-        return range(reach)
-    if wording.place == "end":
-        return range(rows - reach, rows)
-    if wording.place and before and before.evidence != [range(rows)]:
-        last = before.evidence[0]
-        if wording.place == "before":
-            return range(max(last.start - reach, 0), max(last.start, 1))
-        return range(min(last.stop, rows - 1), min(last.stop + reach, rows))
-    return range(rows)
+def _beside(index: SearchIndex, moment: range, direction: str) -> range:
+    """The rows just before or just after a moment or, if there are none, the nearest one."""
+    reach = max(round(nearby(index.seconds) * index.rate), 1)
+    if direction == "before":
+        return range(max(moment.start - reach, 0), max(moment.start, 1))
+    return range(min(moment.stop, len(index) - 1), min(moment.stop + reach, len(index)))

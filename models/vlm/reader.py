@@ -19,7 +19,7 @@ from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.pretrained.weights import Table, Weights, loading
 
 _TOKENS_AT_ONCE = 384  # Attention's scores take memory for these times all that came before.
-_REMEMBERED_TOKENS = 2048  # Over earlier prompts. The latest one is kept, however long it is.
+_REMEMBERED_TOKENS = 1024  # Over earlier prompts. The latest one is kept, however long it is.
 _RESTARTS = 2  # Of an answer that evades, each with another first token.
 
 

@@ -1,6 +1,7 @@
 """A video's index, and the ways to choose from it. A row stands for the 2 s around its picture."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,8 +33,10 @@ class SearchIndex:
     def time(self, row: int) -> float:
         return min((row + 0.5) / self.rate, self.seconds)
 
-    def row(self, second: float) -> int:
-        return min(int(second * self.rate), len(self) - 1)
+    def rows(self, span: Span) -> range:
+        """At least one, which past the video's end is the last."""
+        first = min(int(span[0] * self.rate), len(self) - 1)
+        return range(first, max(min(math.ceil(span[1] * self.rate), len(self)), first + 1))
 
     def span(self, rows: range) -> Span:
         end = self.seconds if rows.stop == len(self) else rows.stop / self.rate

@@ -3,14 +3,15 @@
 import re
 from typing import Literal, NamedTuple
 
-Place = Literal["start", "end", "before", "after"]
+from t2t_avsd.data.dialogue import Span
+from t2t_avsd.models.vlm.named_times import VIDEO, named_time
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_POINTING = _words("it its he him his she her they them their theirs that those these one ones")
+_POINTING = _words("it its he him his she her they them their theirs that those these")
 # No picture shows these, so they only blur a search for the others.
 _GRAMMAR = _POINTING | _words(
     """what who whom whose which where when why how many much am is are was were be been being
@@ -22,33 +23,37 @@ _GRAMMAR = _POINTING | _words(
     looks like video clip film footage scene scenes happen happens happened happening doing going
     go goes come comes came describe summarise summarize summary explain briefly detail main
     overall topic events order first last next before after afterwards start starts begin begins
-    beginning end ends colour colours color colors kind type sort thing things"""
+    beginning end ends colour colours color colors kind type sort thing things one ones later
+    earlier middle give write list sentence sentences words"""
 )
-_VIDEO = r"(?:video|clip|film|footage)"
-_PLACES: dict[Place, str] = {
-    "start": rf"\b(?:at|in|near) the (?:very )?(?:start|beginning)\b|\b{_VIDEO} (?:start|begin)",
-    "end": rf"\b(?:at|in|near|towards?) the (?:very )?end\b|\b{_VIDEO} (?:end|finish)",
-    "before": r"\bbefore (?:that|this|then)\b|\bbefore\W*$",
-    "after": r"\bafter (?:that|this)\b|\b(?:next|then|after|afterwards)\W*$|^\W*(?:and )?then\b",
-}
-# "The end of the table" is a place, and not a time.
-_NOT_A_TIME = rf"(?! of (?!(?:the|this) {_VIDEO}))"
-_CLOCK = re.compile(r"\b(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d)\b(?!\s*[ap]\.?m\b)")
 # "That" and "it" as in "the man that sings", "is it raining?" and "what is it about?".
 _POINTING_NOWHERE = (
     r"\bthat(?= (?:is|are|was|were|has|have|\w+s)\b)|\bit (?:about|raining|snowing)\b"
 )
-_SOUND = re.compile(
-    r"\b(?:hear\w?|sounds?|noises?|audio|audible|music|voices?|speaks?|speaking|spoken?|language"
-    r"|talk(?:s|ed|ing)?|(?<!you )(?:says?|said|saying))\b"
+_WHOLE = (
+    r"\bsummar(?:y|i[sz]e)|\b(?:overview|recap|gist)\b|\bwhat(?:'s| is) the (?:story|plot)\b"
+    rf"|\bwhat takes? place\b|\bdescribe (?:everything|(?:the|this) (?:whole |entire )?{VIDEO})"
 )
+_NOT_A_FRAGMENT = rf"{VIDEO}|happen|going on|first|last|about"
+_DIRECTIONS: dict[Literal["before", "after"], str] = {
+    "before": r"\bbefore (?:that|this|then)\b|\b(?:before|earlier)\W*$"
+    r"|\b(?:happen\w*|do|comes?|came) before\b",
+    "after": r"\bafter (?:that|this)\b|\b(?:next|after|afterwards|later)\W*$|^\W*(?:and )?then\b"
+    r"|\b(?:happen\w*|do|comes?|came) (?:after|then)\b",
+}
+_SOUND = (
+    r"\b(?:hear(?:s|d|ing)?|sounds?|noises?|audio|audible|music|voices?|speaks?|speaking|spoken?"
+    r"|talk(?:s|ed|ing)?)\b"
+)
+_SPEECH_OR_WRITING = r"\b(?:language|(?<!you )(?:says?|said|saying))\b"
+_WRITING = r"\b(?:sign|text|screen|label|title|slide|caption|subtitle|shirt|poster|page|board)s?\b"
 
 
 class Wording(NamedTuple):
     subject: str  # The words that a picture could show: "red boat".
-    leans: bool  # It is about something that an earlier turn named: "What colour was it?"
-    place: Place | None
-    second: int | None  # A time that it names: "at 3:12".
+    lean: float  # From 0 to 1: how far it is about what an earlier turn named.
+    span: Span | None  # The times that it names: "at 3:12".
+    direction: Literal["before", "after"] | None  # From its subject, or from the earlier turn.
 
 
 def is_pictured(word: str) -> bool:
@@ -60,25 +65,32 @@ def asks_who(question: str) -> bool:
 
 
 def asks_about_sound(question: str) -> bool:
-    return bool(_SOUND.search(question.lower()))
+    text = question.lower()
+    is_speech = re.search(_SPEECH_OR_WRITING, text) and not re.search(_WRITING, text)
+    return bool(is_speech or re.search(_SOUND, text))
 
 
 def words_in(text: str) -> list[str]:
     return re.findall(r"\w+", text)
 
 
-def read_wording(question: str) -> Wording:
-    text, second = question.lower(), None
-    if clock := _CLOCK.search(text):
-        hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        second = 3600 * hours + 60 * minutes + seconds
-    subject = " ".join(filter(is_pictured, words_in(_CLOCK.sub("", text))))
-    place = next(
-        (p for p, rule in _PLACES.items() if re.search(f"(?:{rule}){_NOT_A_TIME}", text)), None
-    )
-    points = not _POINTING.isdisjoint(words_in(re.sub(_POINTING_NOWHERE, "", text)))
-    # "Why?" and "Which colour?" name nothing, and do not ask about the video as a whole.
-    is_fragment = not subject and not re.search(
-        rf"{_VIDEO}|happen|going on|summar|first|last|about", text
-    )
-    return Wording(subject, points or is_fragment, place, second)
+def subject_of(text: str) -> str:
+    return " ".join(filter(is_pictured, words_in(text.lower())))
+
+
+def read_wording(question: str, seconds: float) -> Wording:
+    """`seconds` is the video's length."""
+    span, text = named_time(question.lower(), seconds)
+    if re.search(_WHOLE, text):
+        return Wording("", 0, span, None)
+    subject = subject_of(text)
+    direction = next((name for name, rule in _DIRECTIONS.items() if re.search(rule, text)), None)
+    words = words_in(re.sub(_POINTING_NOWHERE, "", text))
+    pointing = next((place for place, word in enumerate(words) if word in _POINTING), None)
+    if pointing is not None:
+        # In "Does the dog wag its tail?", the pronoun may well be the question's own subject.
+        lean = 1 / 3 if any(map(is_pictured, words[:pointing])) else 2 / 3
+    else:
+        # "Why?" and "Which colour?" name nothing, and do not ask about the video as a whole.
+        lean = float(not subject and not re.search(_NOT_A_FRAGMENT, text))
+    return Wording(subject, lean, span, direction)

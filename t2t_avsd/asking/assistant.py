@@ -33,6 +33,7 @@ class NamedVideo(NamedTuple):
     name: str
     clip: Path | None
     features_dir: Path | None = None
+    may_lack: tuple[str, ...] = ()  # Streams that other videos of its file are known to have.
 
 
 StreamSource = str | os.PathLike[str] | npt.NDArray[np.number]

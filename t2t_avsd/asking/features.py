@@ -9,7 +9,7 @@ import numpy as np
 from t2t_avsd import extractors
 from t2t_avsd.asking.assistant import NamedVideo, Progress, StreamSource, VideoSource
 from t2t_avsd.data.dialogue import Frames, Stream
-from t2t_avsd.data.feature_files import checked_frames, load_stream_file
+from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, checked_frames, load_stream_file
 from t2t_avsd.errors import UserError, naming
 from t2t_avsd.paths import user_path
 
@@ -66,14 +66,20 @@ class FeatureReader:
         from t2t_avsd.video.stream_folder import saved_features
 
         if video.features_dir:
+            if not video.features_dir.is_dir():
+                raise UserError(f"{video.features_dir} is not a folder.")
             if path := saved_features(video.features_dir, stream.name, video.name, video.clip):
                 return path
             if not (video.clip and stream.extractor) and stream != self._streams[0]:
-                return np.zeros((0, stream.width), np.float32)  # As a silent video has no sound.
+                if stream.name not in (*SILENT_VIDEOS_LACK, *video.may_lack):
+                    raise UserError(
+                        f"{video.features_dir} has no {stream.name} features for {video.name}."
+                    )
+                return np.zeros((0, stream.width), np.float32)
         if video.clip:
             return video.clip
         assert video.features_dir
-        raise UserError(f"{video.features_dir} has no {stream.name} features for it.")
+        raise UserError(f"{video.features_dir} has no {stream.name} features for {video.name}.")
 
     def _read(
         self, stream: Stream, source: StreamSource, progress: Progress, limits: "Limits | None"

@@ -1,6 +1,6 @@
 """Reads a conversation's earlier turns, in any of the shapes that people keep them in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from t2t_avsd.errors import UserError
@@ -38,7 +38,3 @@ def flat_history(history: Iterable[Any]) -> list[str]:
     if len(said) % 2:
         raise UserError("A history is a list of questions, each with its answer.")
     return said
-
-
-def turns_of(history: Sequence[str]) -> list[tuple[str, str]]:
-    return list(zip(history[::2], history[1::2], strict=True))

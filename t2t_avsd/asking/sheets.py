@@ -66,12 +66,13 @@ def answer_sheet(
         except UserError as error:
             failures[conversation.video] = str(error)
     notes = _check_inputs(assistant, by_video)
+    streams = tuple(stream.name for stream in assistant.description.streams)
 
     answers: dict[int, Cells] = {}
     total = len(file.table.rows)
     with tqdm(desc="Answering", total=total, unit=" questions", leave=False, disable=None) as bar:
         for video, conversations in by_video.items():
-            asker = _Asker(assistant, video, journal, instruction, bar)
+            asker = _Asker(assistant, video._replace(may_lack=streams), journal, instruction, bar)
             for conversation in conversations:
                 try:
                     for row, cells in asker.hold(conversation):
@@ -157,7 +158,7 @@ def _check_inputs(
     videos = {video.name: video for video in by_video}
 
     def has_frames(stream: Stream, name: str) -> bool:
-        _, clip, features_dir = videos[name]
+        clip, features_dir = videos[name].clip, videos[name].features_dir
         is_saved = features_dir and FeatureFolder(features_dir).path(stream.name, name)
         return bool(is_saved or (clip and stream.extractor))
 

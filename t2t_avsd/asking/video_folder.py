@@ -6,8 +6,11 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from t2t_avsd.asking.assistant import NamedVideo
+from t2t_avsd.data.dialogue_files import check_video_id
 from t2t_avsd.errors import UserError
+from t2t_avsd.video.decoding import open_clip
 from t2t_avsd.video.listing import SUFFIXES, video_id, videos_under
+from t2t_avsd.video.stream_folder import printable
 
 
 class VideoFolder:
@@ -19,28 +22,46 @@ class VideoFolder:
                 raise UserError(f"{given} is not a folder.")
         self._folder, self._features_dir = folder, features_dir
         self.clips = sorted(videos_under(folder)) if folder else []
+        self._by_path: dict[str, list[Path]] = defaultdict(list)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for clip in self.clips:
             assert folder
-            relative = PurePosixPath(clip.relative_to(folder).as_posix())
-            for name in {relative, relative.with_suffix(""), clip.name, clip.stem}:
-                self._by_name[_plain(str(name)).casefold()].append(clip)
+            for path in {clip.relative_to(folder), clip, clip.absolute()}:
+                for spelling in path, path.with_suffix(""):
+                    self._by_path[_plain(str(spelling))].append(clip)
+                    self._by_name[_plain(str(spelling)).casefold()].append(clip)
+            for name in clip.name, clip.stem:
+                self._by_name[_plain(name).casefold()].append(clip)
 
     def find(self, name: str) -> NamedVideo:
         name = _plain(name)
-        found = list(dict.fromkeys(self._by_name.get(name.casefold(), [])))
-        # Case counts only where it tells two files apart.
-        found = [c for c in found if name in (_plain(c.name), video_id(c))] or found
+        # Folders and case count only where they tell two files apart.
+        alike = self._by_name.get(name.casefold(), [])
+        same = [clip for clip in alike if name in (_plain(clip.name), video_id(clip))]
+        found = list(dict.fromkeys(self._by_path.get(name) or same or alike))
         if found[1:]:
             raise UserError(f"It could be {found[0]} or {found[1]}. Give its folder and suffix.")
         if found:
             return NamedVideo(video_id(found[0]), found[0], self._features_dir)
         if not self._features_dir:
             raise UserError(f"{self._folder} has no such video.")
+        check_video_id(name, str(self._features_dir))
         is_file_name = PurePosixPath(name).suffix.lower() in SUFFIXES
         return NamedVideo(
             PurePosixPath(name).stem if is_file_name else name, None, self._features_dir
         )
+
+    def require_all(self, names: Sequence[str]) -> None:
+        """For a file that is written whole or not at all: one error lists every bad video."""
+        faults = []
+        for name in dict.fromkeys(names):
+            try:
+                with open_clip(self.find(name).clip or Path()):
+                    pass
+            except UserError as error:
+                faults.append(printable(f"  {name}: {error}"))
+        if faults:
+            raise UserError("\n".join([f"{len(faults):,} videos cannot be read:", *faults]))
 
     def require_any(self, names: Sequence[str]) -> None:
         """The wrong folder is refused before a model is loaded."""

@@ -43,14 +43,15 @@ def main() -> None:
 
 def _converse(video: str, *questions: str) -> None:
     from t2t_avsd.asking.assistant import check_question
-    from t2t_avsd.video.decoding import open_clip
+    from t2t_avsd.video.limits import DEFAULT_LIMITS
+    from t2t_avsd.video.track import open_track
 
     # What can be refused now is, before a model is downloaded or a long video read.
     path = user_path(video)
     if not path.exists():
         raise UserError(f"There is no video {video!r}. Name the video first, and then ask.")
-    if ASSISTANT.is_pretrained and not path.is_fifo():
-        with naming(path), open_clip(path):
+    if ASSISTANT.is_pretrained and path.is_file():
+        with naming(path), open_track(path, DEFAULT_LIMITS):
             pass
     for question in questions:
         check_question(question)

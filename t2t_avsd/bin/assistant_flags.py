@@ -81,3 +81,5 @@ class AssistantFlags:
         """For a job that reads none. Tensor2Tensor's users name the run's own problem by habit."""
         if self.run.problem.value not in (None, assistant.description.problem):
             refuse([self.run.problem], "here")
+        if not self.run.output_dir.value:  # With a run, they give its --data_dir too.
+            refuse([self.run.data_dir], "here")

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING
 from t2t_avsd.bin import terminal
 from t2t_avsd.bin.assistant_flags import AssistantFlags
 from t2t_avsd.bin.command import Command, refuse, required
-from t2t_avsd.errors import UserError, naming
+from t2t_avsd.errors import UserError
 
 if TYPE_CHECKING:
     from t2t_avsd.asking.answer import Answer
-    from t2t_avsd.asking.assistant import Assistant, Chat, Video
+    from t2t_avsd.asking.assistant import Assistant, Chat
     from t2t_avsd.data.dataset import Dataset
-    from t2t_avsd.data.dialogue import Example, Stream
+    from t2t_avsd.data.dialogue import Stream
     from t2t_avsd.decoding.destination import Origin
     from t2t_avsd.decoding.files import AnyAnswerer
 
@@ -112,13 +112,8 @@ def _answerer() -> tuple["AnyAnswerer", "Origin"]:
     assistant = ASSISTANT.load()
     if FROM_FILE.value:
         ASSISTANT.refuse_dataset(assistant)
-
-    def read(example: "Example") -> "Video":
-        with naming(f"Video {example.dialogue.video_id}"):
-            return assistant.read(example.frames or videos.find(example.dialogue.video_id))
-
     origin = Origin(ASSISTANT.export_dir.value, files=[*ASSISTANT.inputs(), *videos.clips])
-    return AssistantAnswerer(assistant, read, EVIDENCE.value), origin
+    return AssistantAnswerer(assistant, videos, EVIDENCE.value), origin
 
 
 def _decode_file() -> None:

@@ -1,6 +1,7 @@
 """A conversation in the terminal: reading a video, typing questions, and showing answers."""
 
 import contextlib
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -26,6 +27,8 @@ def reading_bar() -> Iterator["Progress"]:
 def converse(respond: Callable[[str], None]) -> None:
     """Responds to each line that is typed or piped in."""
     at_terminal = sys.stdin.isatty()
+    if isinstance(sys.stdin, io.TextIOWrapper):  # A question's own check then names the fault.
+        sys.stdin.reconfigure(errors="surrogateescape")
     if at_terminal:
         with contextlib.suppress(ImportError):  # Windows edits lines by itself.
             import readline  # noqa: F401

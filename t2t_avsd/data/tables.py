@@ -79,11 +79,14 @@ def _rows(
                     f"Put quotes around a cell that holds {delimiter!r}."
                 )
             elif any(map(str.strip, row)) and row != header:  # Joined files repeat the header.
-                rows.append((row + [""] * len(header))[: len(header)])
+                rows.append(_restored(row + [""] * len(header))[: len(header)])
                 numbers.append(number)
             number = start + reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{path}, line {number}: a cell's quotes do not close ({error}).") from None
+        raise UserError(
+            f"{path}, line {number}: a cell that starts with a quote must end with one, and "
+            f"double any within it ({error})."
+        ) from None
     for name, count in Counter(filter(None, map(_plain, header))).items():
         if count > 1:
             raise UserError(f"{path} has {count} columns named {name!r}.")
@@ -92,6 +95,11 @@ def _rows(
 
 def _plain(name: str) -> str:
     return name.strip().casefold()
+
+
+def _restored(row: Iterable[str]) -> list[str]:
+    """Undoes `_inert`, so that a table of ours reads back."""
+    return [c[1:] if c.startswith("'") and _inert([c[1:]]) == [c] else c for c in row]
 
 
 def _inert(row: Iterable[str]) -> list[str]:

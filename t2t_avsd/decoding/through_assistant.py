@@ -1,23 +1,24 @@
 """Lets the decoder answer dialogues with any assistant, as it does with a run's `Answerer`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from t2t_avsd.asking.assistant import Assistant, Query, Video
+from t2t_avsd.asking.assistant import Assistant, Query, check_question
+from t2t_avsd.asking.video_folder import VideoFolder
 from t2t_avsd.data.batching import group
 from t2t_avsd.data.dialogue import Dialogue, Example
 from t2t_avsd.decoding.answerer import Beam
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import naming
 from t2t_avsd.text.tokenizer import tokenize
 
 
 class AssistantAnswerer:
-    def __init__(
-        self, assistant: Assistant, read: Callable[[Example], Video], gives_evidence: bool = False
-    ) -> None:
+    def __init__(self, assistant: Assistant, videos: VideoFolder, gives_evidence: bool) -> None:
+        """`videos` is for a model that reads the clips themselves."""
         if gives_evidence:
             assistant.check_evidence()
-        self._assistant, self._read, self._gives_evidence = assistant, read, gives_evidence
+        self._assistant, self._videos, self._gives_evidence = assistant, videos, gives_evidence
         description = assistant.description
         self.hparams = DecodeHParams().updated(description.decode_hparams)
         self.streams = [] if assistant.reads_pictures else description.streams
@@ -25,7 +26,15 @@ class AssistantAnswerer:
         self.unknown_words = assistant.unknown_words
 
     def check(self, dialogues: Iterable[Dialogue]) -> None:
-        """An assistant checks each question as it comes."""
+        """Hours of answers are not to be lost to a fault near the file's end."""
+        for dialogue in (dialogues := list(dialogues)):
+            for number, turn in enumerate(dialogue.turns, 1):
+                if turn.is_target:
+                    with naming(f"Video {dialogue.video_id}, turn {number}"):
+                        check_question(turn.question)
+        if self._assistant.reads_pictures:
+            asked = (d.video_id for d in dialogues if any(turn.is_target for turn in d.turns))
+            self._videos.require_all(list(asked))
 
     def answer_all(
         self, examples: Iterable[Example]
@@ -47,7 +56,9 @@ class AssistantAnswerer:
         dialogue, queries = example.dialogue, []
         if not any(turn.is_target for turn in dialogue.turns):
             return []
-        video, history = self._read(example), list[str]()
+        with naming(f"Video {dialogue.video_id}"):
+            video = self._assistant.read(example.frames or self._videos.find(dialogue.video_id))
+        history: list[str] = []
         for turn in dialogue.turns:
             if turn.is_target:
                 queries.append(Query(video, turn.question, tuple(history), dialogue.caption))

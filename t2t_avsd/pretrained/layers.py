@@ -3,6 +3,8 @@
 from typing import Any
 
 import keras
+import ml_dtypes
+import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
@@ -32,17 +34,28 @@ class Pretrained(keras.layers.Layer):
 class Projection(Pretrained):
     """[rows, inputs] to [rows, outputs]. The kernel is [outputs, inputs], as it is stored."""
 
-    def __init__(self, kernel: npt.NDArray, bias: npt.NDArray | None, dtype: str) -> None:
+    def __init__(
+        self, kernel: npt.NDArray, bias: npt.NDArray | None, dtype: str, compact: bool = False
+    ) -> None:
+        """A `compact` kernel is held in 16 bits if that loses nothing, and widened at each call.
+
+        That halves its memory, and costs little where a call has many rows.
+        """
         super().__init__(dtype=dtype)
-        self.kernel = self.add_loaded("kernel", kernel, dtype)
+        is_narrow = compact and np.array_equal(kernel.astype(ml_dtypes.bfloat16), kernel)
+        self.kernel = self.add_loaded("kernel", kernel, "bfloat16" if is_narrow else dtype)
         self.bias = None if bias is None else self.add_loaded("bias", bias, dtype)
 
     @classmethod
-    def of(cls, weights: Weights, dtype: str) -> "Projection":
-        return cls(weights["weight"], weights.get("bias"), dtype)
+    def of(cls, weights: Weights, dtype: str, compact: bool = False) -> "Projection":
+        return cls(weights["weight"], weights.get("bias"), dtype, compact)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        outputs = tf.matmul(tf.cast(inputs, self.dtype), self.kernel.value, transpose_b=True)
+        kernel = self.kernel.value
+        if kernel.dtype != self.dtype:
+            with tf.control_dependencies([inputs]):  # Or every layer's would be widened at once.
+                kernel = tf.cast(kernel.read_value(), self.dtype)
+        outputs = tf.matmul(tf.cast(inputs, self.dtype), kernel, transpose_b=True)
         if self.bias is not None:
             outputs = tf.nn.bias_add(outputs, self.bias.value)
         return tf.cast(outputs, tf.float32)

@@ -55,8 +55,8 @@ class Attention(Pretrained):
 class FeedForward(Pretrained):
     def __init__(self, weights: Weights, dtype: str) -> None:
         super().__init__()
-        self.widen = Projection.of(weights / "fc1", dtype)
-        self.narrow = Projection.of(weights / "fc2", dtype)
+        self.widen = Projection.of(weights / "fc1", dtype, compact=True)
+        self.narrow = Projection.of(weights / "fc2", dtype, compact=True)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.narrow(tf.nn.gelu(self.widen(inputs), approximate=True))
@@ -66,7 +66,7 @@ class Block(Pretrained):
     def __init__(self, weights: Weights, config: Mapping[str, Any], dtype: str) -> None:
         super().__init__()
         parts = (weights / f"self_attn.{part}_proj" for part in ("q", "k", "v", "out"))
-        projections = [Projection.of(part, dtype) for part in parts]
+        projections = [Projection.of(part, dtype, compact=True) for part in parts]
         self.attention = Attention(projections, config["num_attention_heads"], dtype)
         self.attention_norm = Norm(weights / "layer_norm1", config["layer_norm_eps"])
         self.feedforward = FeedForward(weights / "mlp", dtype)

@@ -13,7 +13,7 @@ from t2t_avsd.data.dialogue import Frames
 from t2t_avsd.data.limits import MAX_FRAMES
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Extractor, Picture
-from t2t_avsd.video.decoding import open_clip
+from t2t_avsd.video.decoding import Clip, open_clip
 from t2t_avsd.video.limits import DEFAULT_LIMITS, Limits
 
 PICTURES_AHEAD = 32
@@ -30,19 +30,26 @@ def extract_features(
     `progress` is called on the caller's thread, with values that rise from 0 to 1. An exception
     that it raises stops the extraction.
     """
-    report = progress or (lambda fraction: None)
     seconds = min(limits.seconds, int(MAX_FRAMES / extractor.rate))  # No model reads more rows.
     with open_clip(Path(video), dataclasses.replace(limits, seconds=seconds)) as clip:
-        expected = clip.picture_seconds * extractor.picture_rate
+        return clip_features(clip, extractor, progress)
 
-        def reporting(pictures: Iterator[Picture]) -> Iterator[Picture]:
-            for count, picture in enumerate(pictures):
-                report(min(count / expected, 0.99) if expected > 0 else 0.0)
-                yield picture
 
-        decoded = clip.pictures(extractor.picture_rate, extractor.picture_size)
-        with contextlib.closing(decoded), contextlib.closing(_read_ahead(decoded)) as pictures:
-            frames = np.asarray(extractor.extract(reporting(pictures)), np.float32)
+def clip_features(
+    clip: Clip, extractor: Extractor, progress: Callable[[float], None] | None = None
+) -> Frames:
+    """The same, for a video that is already open."""
+    report = progress or (lambda fraction: None)
+    expected = clip.picture_seconds * extractor.picture_rate
+
+    def reporting(pictures: Iterator[Picture]) -> Iterator[Picture]:
+        for count, picture in enumerate(pictures):
+            report(min(count / expected, 0.99) if expected > 0 else 0.0)
+            yield picture
+
+    decoded = clip.pictures(extractor.picture_rate, extractor.picture_size)
+    with contextlib.closing(decoded), contextlib.closing(_read_ahead(decoded)) as pictures:
+        frames = np.asarray(extractor.extract(reporting(pictures)), np.float32)
     if frames.shape[1:] != (extractor.width,):
         raise UserError(
             f"The extractor {extractor.name} gave features of shape {list(frames.shape)}, "

@@ -88,7 +88,7 @@ def test_a_saved_index_is_reused(tiny_assistant, tiny_weights, clips, tmp_path, 
     dense = extractors.create(f"hf:{tiny_vlm.GUIDE}", tiny_weights / tiny_vlm.GUIDE)
     StreamFolder(tmp_path / "dense", dense).fill([clip])
 
-    monkeypatch.setattr(footage, "extract_features", None)
+    monkeypatch.setattr(footage, "clip_features", None)
     assert said(tiny_assistant.open(clip, features_dir=features).ask(QUESTIONS[0])) == expected
     assert tiny_assistant.open(clip, features_dir=tmp_path / "dense").video.rows == 100
     shutil.copy(clips / "b.mp4", clip)

@@ -115,10 +115,11 @@ def test_a_bad_video_is_listed_and_passed_over(answer, clips, calls, tmp_path):
     assert calls["asked"] == [["One?"], ["Two?"]]
 
 
-def test_a_cell_that_a_spreadsheet_would_run_stays_text(answer):
+def test_a_cell_that_a_spreadsheet_would_run_stays_text(answer, tmp_path):
     [row] = answer("video,question,=a,b,c,d\na,=1+1?,@SUM(A1),-5.5,-2+3,+cmd\n")
     cells = [row[name] for name in ("question", "'=a", "b", "c", "d")]
     assert cells == ["'=1+1?", "'@SUM(A1)", "-5.5", "'-2+3", "'+cmd"]
+    assert QuestionFile.read(tmp_path / "answers.csv").table.rows[0][1:3] == ["=1+1?", "@SUM(A1)"]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_a_table_is_read_however_it_was_saved(tmp_path, data):
         (b"clip,question\na,b", "It starts 'clip,question'"),
         (b"video,question\n", "has no questions"),
         (b"video,question\na,Red, or blue?", "line 2: 3 cells under 2 columns"),
-        (b'video,question\na,"Red?\nb,Blue?', "line 2: a cell's quotes do not close"),
+        (b'video,question\na,"Red?\nb,Blue?', "line 2: a cell that starts with a quote must end"),
         (b"video,question,Question\na,b,c", "2 columns named 'question'"),
         (b"video,question\na,b\n\na, ", "line 4: The question is empty"),
         (b"video,question\n,b", "line 2: The row names no video"),
@@ -163,11 +164,16 @@ def test_a_bad_table_is_refused_by_its_line(tmp_path, data, message):
 
 
 def test_a_video_is_found_by_any_plain_name(tmp_path):
-    for name in ("cafe\u0301.MOV", "one/x.mp4", "two/x.mp4", "v1.2.mp4"):
+    for name in ("cafe\u0301.MOV", "one/x.mp4", "two/x.mp4", "v1.2.mp4", "one/v1.2.mp4"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     videos = VideoFolder(tmp_path, None)
     found = [videos.find(name).clip.name for name in ("café", "Café.mov", "two\\x", "v1.2")]
     assert found == ["cafe\u0301.MOV", "cafe\u0301.MOV", "x.mp4", "v1.2.mp4"]
+    assert videos.find("v1.2").clip == videos.find(str(tmp_path / "v1.2.mp4")).clip
+    with pytest.raises(UserError, match="must be a plain name"):
+        VideoFolder(tmp_path, tmp_path).find("one/absent")
+    with pytest.raises(UserError, match=r"(?s)2 videos cannot be read.*café: .*gone: "):
+        videos.require_all(["café", "gone"])
     with pytest.raises(UserError, match="It could be"):
         videos.find("x")

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import t2t_avsd
+from t2t_avsd.asking.assistant import NamedVideo
+from t2t_avsd.asking.features import FeatureReader
+from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.decoding.files import decode_split
 from t2t_avsd.problems import toy
@@ -118,3 +121,12 @@ def test_the_decoder_gives_an_exports_answers_as_its_runs(
     )
     assert [turn.answer for turn in ours] == [turn.answer for turn in runs]
     assert all(turn.evidence for turn in ours)
+
+
+def test_a_saved_video_needs_every_stream_but_its_sound(tmp_path):
+    (tmp_path / "rgb").mkdir()
+    np.save(tmp_path / "rgb/clip.npy", np.ones((3, 5)))
+    video, rgb = NamedVideo("clip", None, tmp_path), Stream("rgb", 5)
+    assert FeatureReader([rgb, Stream("vggish", 2)], None)(video)["vggish"].shape == (0, 2)
+    with pytest.raises(t2t_avsd.UserError, match="no flow features for clip"):
+        FeatureReader([rgb, Stream("flow", 2)], None)(video)

@@ -7,6 +7,7 @@ from t2t_avsd.hparams.question_guided_vlm import QuestionGuidedVLMHParams
 from t2t_avsd.models.vlm.guide import Guide
 from t2t_avsd.models.vlm.search_index import SearchIndex, unit
 from t2t_avsd.models.vlm.showing import plan_showing
+from t2t_avsd.models.vlm.wording import asks_about_sound
 
 THINGS = ["road", "boat", "dog", "cake", "tree", "piano", "horse", "tent", "lamp", "kite"]
 HPARAMS = QuestionGuidedVLMHParams()
@@ -44,19 +45,39 @@ def follow(index, *said, hparams=HPARAMS):
         (["Is there a boat?", "Yes.", "What happens next?"], (40, 52)),
         (["Is there a boat?", "Yes.", "What happened before that?"], (8, 20)),
         (["Is there a boat?", "Yes.", "What is the video about?"], (0, 200)),
+        (["Is there a boat?", "Yes.", "Does the dog wag its tail?"], (40, 60)),
+        (["Is there a boat?", "Yes.", "Is there a cake, and what colour is it?"], (60, 80)),
+        (["Is there a boat?", "Yes.", "Is there more than one horse?"], (120, 140)),
+        (["Is there a boat?", "Yes.", "What colour is the shirt that he has?"], (20, 40)),
+        (["Is there a boat?", "Yes.", "What colour is the kite then?"], (180, 200)),
+        (["Is there a boat?", "Yes.", "What does he do after that?"], (40, 52)),
+        (["Is there a boat?", "Yes.", "How does it end?"], (188, 200)),
+        (["Is there a boat?", "Yes.", "Describe everything."], (0, 200)),
+        (["What happens at the start?", "Cars.", "Is there a kite, and is it red?"], (180, 200)),
+        (["What happens after the dog appears?"], (60, 72)),
+        (["Summarize the video in two sentences."], (0, 200)),
+        (["Can you give an overview?"], (0, 200)),
+        (["What happens at 90 seconds?"], (88, 92)),
+        (["What happens after 1:30?"], (90, 102)),
+        (["What happens between 1:00 and 2 minutes?"], (60, 120)),
+        (["What happens in the last ten seconds?"], (190, 200)),
+        (["Summarise the first minute."], (0, 60)),
+        (["What happens in the middle?"], (94, 106)),
+        (["What happens at 9:59?"], (198, 200)),
         (["What comes first?"], (0, 200)),
         (["Describe the video."], (0, 200)),
         (["How does the video end?"], (188, 200)),
         (["What is there at the start?"], (0, 12)),
         (["What is at the end of the road?"], (0, 20)),
-        (["What happens at 1:30?"], (88, 94)),
-        (["What happens at 1:30?", "Wind.", "What colour is it?"], (88, 94)),
+        (["What happens at 1:30?"], (88, 92)),
+        (["What happens at 1:30?", "Wind.", "What colour is it?"], (88, 92)),
     ],
 )
 def test_a_question_looks_in_the_right_place(said, span):
     focus = follow(LONG, *said)[-1]
     assert LONG.span(focus.evidence[0]) == span
-    assert all(span[0] <= LONG.time(row) <= span[1] for row in focus.rows)
+    assert span[0] <= LONG.time(focus.rows[0]) <= span[1]
+    assert all(any(row in rows for rows in focus.evidence) for row in focus.rows)
 
 
 def test_a_question_about_the_whole_video_gets_frames_from_all_of_it():
@@ -112,3 +133,16 @@ def test_a_video_of_one_row_has_an_answer_to_anything(question):
     focuses = follow(index, question, "Yes.", question)
     assert plan_showing(index, focuses, HPARAMS).rows == [[0], []]
     assert index.span(focuses[1].evidence[0]) == (0, 0.4)
+
+
+@pytest.mark.parametrize(
+    ("question", "is_sound"),
+    [
+        ("What does she say?", True),
+        ("Can you hear music?", True),
+        ("What does the sign say?", False),
+        ("Is there a heart?", False),
+    ],
+)
+def test_a_question_about_sound_is_told_from_one_about_writing(question, is_sound):
+    assert asks_about_sound(question) == is_sound

@@ -156,6 +156,7 @@ def test_a_model_in_shards_of_bfloat16_with_tied_embeddings_loads(stored, tmp_pa
     values = {name: np.float32(value) for name, value in values.items()}
     values["lm_head.weight"] = values["model.text_model.embed_tokens.weight"]
     reader = new_reader(folder)
+    assert reader.picture_encoder.projection.kernel.dtype == "bfloat16"  # Which loses nothing here.
     prompt = prompt_of(reader, Exchange(SHOTS, "Why?"))
     np.testing.assert_allclose(log_probs(reader, prompt), true_log_probs(values, prompt), atol=1e-4)
 
