@@ -25,7 +25,7 @@ def reader(name: str, pictures: np.ndarray, job: dict) -> dict[str, np.ndarray]:
     """For each turn: the prompt's ids, the greedy answer's, and the logits behind each of those."""
     processor = AutoProcessor.from_pretrained(name)
     model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32).eval()
-    messages, found, seen = [], {}, None
+    messages, found = [], {}
     for turn, question in enumerate(job["questions"]):
         content = [*[{"type": "video"}] * (turn == 0), {"type": "text", "text": question}]
         messages.append({"role": "user", "content": content})
@@ -40,11 +40,8 @@ def reader(name: str, pictures: np.ndarray, job: dict) -> dict[str, np.ndarray]:
             do_resize=False,  # Both sides read the very same pixels.
             return_tensors="pt",
         )
-        if seen is None:
-            seen = model.model.get_image_features(inputs.pixel_values).pooler_output
         out = model.generate(
-            input_ids=inputs.input_ids,
-            image_hidden_states=seen,
+            **inputs,
             do_sample=False,
             max_new_tokens=job["tokens"],
             use_cache=True,

@@ -24,7 +24,7 @@ _GRAMMAR = _POINTING | _words(
     go goes come comes came describe summarise summarize summary explain briefly detail main
     overall topic events order first last next before after afterwards start starts begin begins
     beginning end ends colour colours color colors kind type sort thing things one ones later
-    earlier middle give write list sentence sentences words"""
+    earlier middle give write list sentence sentences"""
 )
 # "That" and "it" as in "the man that sings", "is it raining?" and "what is it about?".
 _POINTING_NOWHERE = (

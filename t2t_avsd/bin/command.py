@@ -121,6 +121,7 @@ class Command:
             lines = [line for line in described.splitlines() if line.startswith(" ")]
             print(self._doc, usage, "", *lines, sep="\n")
             sys.exit(0)
+        self.flags.unparse_flags()  # A program may run a command more than once.
         try:
             arguments = self.flags(argv)[1:]
         except flags.UnrecognizedFlagError as error:

@@ -147,9 +147,10 @@ def test_the_256m_model_sees_a_toy_clip(tmp_path):
         huggingface_hub.hf_hub_download(name, "config.json")
     except OSError as error:
         pytest.skip(f"Hugging Face is out of reach: {error}")
-    write_video(toy.clip("toy_test_0000").pictures(128, 12), tmp_path / "clip.mp4", 12)
+    # At a tenth of its speed the clip lasts 80 s, and the purple square is there from 45 to 55 s.
+    write_video(toy.clip("toy_test_0000").pictures(128, 2), tmp_path / "clip.mp4", 0.2)
     chat = t2t_avsd.load(f"hf:{name}", "max_length=12").open(tmp_path / "clip.mp4")
     answer = chat.ask("What colour is the square?")
     assert "purple" in answer.text.lower()
     start, end = answer.evidence[0]
-    assert start <= 5 <= end and start > 1  # The square is there at 5 s, and the star at 1 s.
+    assert 45 <= (start + end) / 2 <= 55

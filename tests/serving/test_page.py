@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from t2t_avsd.problems import toy
 
-MARKUP = "<img src=x onerror=alert(1)>"
+MARKUP = "<img src=x onerror=alert(1)> star"
 STAR = next(part for part in toy.clip("toy_test_0000").segments if part.shape == "star")
 
 expect.set_options(timeout=60_000)
@@ -88,6 +88,7 @@ def test_a_conversation_from_upload_to_heat_strip(visit, client, clip_file):
 
     ask(page, MARKUP)
     expect(page.locator(".question").last).to_have_text(MARKUP)
+    expect(page.locator(".note").last).to_contain_text("does not know these words: img, src")
     expect(page.locator("#name")).to_have_text(f"{MARKUP}.mp4")
     expect(page.locator("main img")).to_have_count(0)
 
