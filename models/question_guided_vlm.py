@@ -27,7 +27,13 @@ from t2t_avsd.models.vlm.prompt import Exchange, Prompter, Shot, Token
 from t2t_avsd.models.vlm.reader import Draft, Reader
 from t2t_avsd.models.vlm.showing import Showing, plan_showing
 from t2t_avsd.models.vlm.text_encoder import TextEncoder
-from t2t_avsd.models.vlm.wording import asks_about_sound, asks_who, read_wording, words_in
+from t2t_avsd.models.vlm.wording import (
+    asks_about_sound,
+    asks_how_many,
+    asks_who,
+    read_wording,
+    words_in,
+)
 from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.text.vocabulary import EOS
 from t2t_avsd.video.limits import DEFAULT_LIMITS, Limits
@@ -171,6 +177,8 @@ class QuestionGuidedVLM(Assistant):
         index, room = footage.index, self.reader.language_model.positions - self.search.max_length
         said = [*query.history, query.question, None]
         showing = plan_showing(index, focuses, self.hparams)
+        if asks_how_many(query.question):  # Given several pictures, it counts one person as two.
+            showing = showing.with_only(focuses[-1].rows[0])
         while True:
             exchanges = [
                 Exchange(

@@ -43,7 +43,7 @@ _DIRECTIONS: dict[Literal["before", "after"], str] = {
 }
 _SOUND = (
     r"\b(?:hear(?:s|d|ing)?|sounds?|noises?|audio|audible|music|voices?|speaks?|speaking|spoken?"
-    r"|talk(?:s|ed|ing)?)\b"
+    r"|talk(?:s|ed|ing)?|dialogue|laugh(?:s|ed|ing)?)\b"
 )
 _SPEECH_OR_WRITING = r"\b(?:language|(?<!you )(?:says?|said|saying))\b"
 _WRITING = r"\b(?:sign|text|screen|label|title|slide|caption|subtitle|shirt|poster|page|board)s?\b"
@@ -62,6 +62,12 @@ def is_pictured(word: str) -> bool:
 
 def asks_who(question: str) -> bool:
     return bool(re.match(r"\W*(?:(?:and|so|but)\W+)?whom?\b", question.lower()))
+
+
+def asks_how_many(question: str) -> bool:
+    """Of things that one picture shows, and not of times or events."""
+    spread = "times|seconds|minutes|hours|scenes|rooms|different|total|altogether"
+    return bool(re.search(rf"\bhow many\b(?!.*\b(?:{spread})\b)", question.lower()))
 
 
 def asks_about_sound(question: str) -> bool:

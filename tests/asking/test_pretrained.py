@@ -55,6 +55,12 @@ def test_an_answer_about_sound_says_that_it_is_a_guess(tiny_assistant, clips):
         assert any("cannot hear" in note for note in chat.ask(question).warnings) == is_guess
 
 
+def test_things_are_counted_in_one_frame(tiny_assistant, clips):
+    chat = tiny_assistant.open(clips / "a.mp4")
+    questions = ["How many stars?", "How many times does it move?", "How many are there?"]
+    assert [len(chat.ask(question).frame_times) for question in questions] == [1, 4, 1]
+
+
 def test_a_stream_comes_in_pieces_and_can_be_abandoned(tiny_assistant, clips):
     chat, other = (tiny_assistant.open(clips / "a.mp4") for _ in range(2))
     abandoned = chat.stream(QUESTIONS[1])
