@@ -1,8 +1,9 @@
-PYTHON ?= python3.11
+PYTHON_VERSION := $(file < .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
-UV_VERSION := 0.14.0
+UV_VERSION := 0.14.1
 
 DEMO ?= demo
 YARDSTICK_VENV ?= .venv-yardstick
@@ -58,7 +59,7 @@ lint: $(INSTALLED)
 
 $(YARDSTICK_VENV)/installed: Makefile
 	$(PYTHON) -m venv $(YARDSTICK_VENV)
-	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.4.6 \
+	$(YARDSTICK_VENV)/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 numpy==2.5.5 \
 	  transformers==5.27.1
 	touch $@
 
@@ -74,5 +75,6 @@ bench: $(INSTALLED) $(YARDSTICK_VENV)/installed
 	  --yardstick_python=$(YARDSTICK_VENV)/bin/python $(BENCH_FLAGS)
 
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate --upgrade \
-	  --extra=dev --extra=encoders --extra=tfds pyproject.toml --output-file=requirements.lock
+	$(BIN)/uv pip compile --quiet --universal --python-version=$(PYTHON_VERSION) --no-header \
+	  --no-annotate --upgrade --extra=dev --extra=encoders --extra=tfds \
+	  pyproject.toml --output-file=requirements.lock

@@ -21,7 +21,7 @@ TABLE_1 = {
 }
 
 
-def is_official(dataset: "Dataset") -> bool:
+def is_official(dataset: Dataset) -> bool:
     """Whether it has Table 1's counts, and I3D-RGB as its main stream."""
     for split, (dialogues, turns, words) in TABLE_1.items():
         size = dataset.splits.get(split)

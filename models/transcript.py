@@ -46,7 +46,7 @@ class Transcript(NamedTuple):
     branch: tf.Tensor  # The turn whose question it is, or TRUNK.
 
     @classmethod
-    def with_answers(cls, batch: Batch, caption: tf.Tensor) -> "Transcript":
+    def with_answers(cls, batch: Batch, caption: tf.Tensor) -> Transcript:
         """Every turn is in the trunk. All but a dialogue's last were in its history already."""
         turns = batch.turns
         said = tf.pad(turns.history, [[0, 0], [0, 2]], constant_values="")
@@ -56,7 +56,7 @@ class Transcript(NamedTuple):
         return cls._trunk(caption, said, turns.dialogue, turns.history_size + 2)
 
     @classmethod
-    def with_questions(cls, turns: Turns, caption: tf.Tensor) -> "Transcript":
+    def with_questions(cls, turns: Turns, caption: tf.Tensor) -> Transcript:
         trunk = cls._trunk(caption, turns.history, turns.dialogue, turns.history_size)
         number = tf.range(tf.size(turns.question))
         branches = cls(turns.question, turns.dialogue, turns.history_size + 1, number)
@@ -67,7 +67,7 @@ class Transcript(NamedTuple):
     @classmethod
     def _trunk(
         cls, caption: tf.Tensor, said: tf.Tensor, dialogue: tf.Tensor, needed: tf.Tensor
-    ) -> "Transcript":
+    ) -> Transcript:
         """As much of `said` [dialogues, utterances] as any turn needs."""
         sizes = tf.maximum(tf.math.unsorted_segment_max(needed, dialogue, tf.size(caption)), 0)
         table = tf.concat([caption[:, None], said], 1)

@@ -18,7 +18,7 @@ def load(
     checkpoint: str | os.PathLike[str] | None = None,
     weights_dir: str | os.PathLike[str] | None = None,
     hparams: str = "",
-) -> "Assistant":
+) -> Assistant:
     """Loads a run, an export or, given "hf:OWNER/NAME" or nothing, a pretrained model.
 
     `weights_dir` holds pretrained weights, in place of Hugging Face. `hparams` are a pretrained

@@ -3,10 +3,10 @@
 import json
 
 import numpy as np
-import tokenizers
 from safetensors.numpy import save_file
 
 import t2t_avsd
+from tests.byte_pairs import write_tokenizer
 
 READER, GUIDE = "me/reader", "me/guide"
 SPECIAL = ["<|im_start|>", "<global-img>", "<fake_token_around_image>", "<image>"]
@@ -66,18 +66,8 @@ def write_guide(folder, seed=1, side=8):
 
 def _write_tokenizer(folder):
     """Bytes, and a few words. Returns its size."""
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
-    trainer = tokenizers.trainers.BpeTrainer(
-        special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False
-    )
     text = "You are provided the following series of frames from a video. The man A Jane Frame"
-    tokenizer.train_from_iterator([text], trainer)
-    folder.mkdir(parents=True, exist_ok=True)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    return tokenizer.get_vocab_size()
+    return write_tokenizer(folder, text, SPECIAL).get_vocab_size()
 
 
 def _write(folder, shapes, config, side, seed):

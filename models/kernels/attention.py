@@ -39,7 +39,7 @@ class Memory(NamedTuple):
     @classmethod
     def of(
         cls, sources: Sequence[Sequences], keys: Sequence[tf.Tensor] | None, scorers: tf.Tensor
-    ) -> "Memory":
+    ) -> Memory:
         """`keys[s]` lines up with `sources[s].values`, and None makes the values their own keys."""
         lengths = tf.reshape(tf.stack([source.lengths for source in sources], 1), [-1])  # [slots]
         place = tf.where(tf.range(0, tf.reduce_max(lengths), BLOCK) < lengths[:, None])
@@ -66,10 +66,10 @@ class Memory(NamedTuple):
             slot=slot,
         )
 
-    def first(self, blocks: tf.Tensor) -> "Memory":
+    def first(self, blocks: tf.Tensor) -> Memory:
         return Memory(*(part[:blocks] for part in self))
 
-    def keep_slots(self, keep: tf.Tensor) -> "Memory":
+    def keep_slots(self, keep: tf.Tensor) -> Memory:
         """The blocks of the slots where `keep` [slots] is true, renumbered."""
         blocks = tf.where(tf.gather(keep, self.slot))[:, 0]
         kept = Memory(*(tf.gather(part, blocks) for part in self))

@@ -23,7 +23,7 @@ class Schedule(NamedTuple):
     positions: tf.Tensor  # [rows, steps]: where each row's items are, in the original row order.
 
     @classmethod
-    def of(cls, sequences: Sequences) -> "Schedule":
+    def of(cls, sequences: Sequences) -> Schedule:
         lengths, order = tf.math.top_k(sequences.lengths, tf.size(sequences.lengths))
         running = tf.range(lengths[0])[:, None] < lengths  # [steps, rows]
         sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)

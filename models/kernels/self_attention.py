@@ -18,19 +18,19 @@ class Cache(NamedTuple):
     values: tf.Tensor
 
     @classmethod
-    def of(cls, rows: Sequences, keys: tf.Tensor, values: tf.Tensor) -> "Cache":
+    def of(cls, rows: Sequences, keys: tf.Tensor, values: tf.Tensor) -> Cache:
         return cls(_by_head(rows, keys), _by_head(rows, values))
 
-    def emptied(self, rows: tf.Tensor) -> "Cache":
+    def emptied(self, rows: tf.Tensor) -> Cache:
         """Those rows with no token. Their static shape does not say so, since a loop grows them."""
         zero = tf.minimum(tf.size(rows), 0)
         return Cache(*(tf.gather(part[:, :, :zero], rows) for part in self))
 
-    def extended(self, keys: tf.Tensor, values: tf.Tensor) -> "Cache":
+    def extended(self, keys: tf.Tensor, values: tf.Tensor) -> Cache:
         """By one token for each row: [rows, heads, depth]."""
         return self.joined(Cache(keys[:, :, None], values[:, :, None]))
 
-    def joined(self, later: "Cache") -> "Cache":
+    def joined(self, later: Cache) -> Cache:
         return Cache(*(tf.concat(pair, 2) for pair in zip(self, later, strict=True)))
 
 

@@ -29,7 +29,7 @@ class Copyable(NamedTuple):
     @classmethod
     def of(
         cls, states: list[tf.Tensor], tokens: Sequence[Sequences], vocabulary: Vocabulary
-    ) -> "Copyable":
+    ) -> Copyable:
         """`tokens` are each source's strings, with a row for each turn."""
         is_token = tf.concat([source.mask() for source in tokens], 1)
         ids = tf.concat([s.with_values(vocabulary.look_up(s.values)).padded() for s in tokens], 1)

@@ -24,11 +24,11 @@ class Showing(NamedTuple):
             return sorted(row for rows in self.rows for row in rows)
         return next((rows for rows in reversed(self.rows) if rows), [])
 
-    def with_only(self, row: int) -> "Showing":
+    def with_only(self, row: int) -> Showing:
         """That picture comes with the last turn, and no turn has another."""
         return Showing([*([] for _ in self.rows[1:]), [row]], self.dropped)
 
-    def without_oldest(self) -> "Showing":
+    def without_oldest(self) -> Showing:
         oldest = next(number for number, rows in enumerate(self.rows) if rows)
         kept = [[] if number == oldest else rows for number, rows in enumerate(self.rows)]
         return Showing(kept, self.dropped + len(self.rows[oldest]))

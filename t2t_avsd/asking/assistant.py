@@ -102,7 +102,7 @@ class Assistant(abc.ABC):
         instruction: str = "",
         features_dir: str | os.PathLike[str] | None = None,
         progress: Progress | None = None,
-    ) -> "Chat":
+    ) -> Chat:
         """Starts a chat about a clip, or about its features if the model reads only those."""
         said = flat_history(history)
         if features_dir:
@@ -112,7 +112,7 @@ class Assistant(abc.ABC):
 
     @abc.abstractmethod
     def read(
-        self, video: VideoSource, progress: Progress | None = None, limits: "Limits | None" = None
+        self, video: VideoSource, progress: Progress | None = None, limits: Limits | None = None
     ) -> Video:
         """An exception that `progress` raises stops the work."""
 

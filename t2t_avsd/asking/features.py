@@ -23,7 +23,7 @@ class FeatureReader:
         self.extractors: dict[str, extractors.Extractor] = {}  # By stream, once they are loaded.
 
     def __call__(
-        self, video: VideoSource, progress: Progress | None = None, limits: "Limits | None" = None
+        self, video: VideoSource, progress: Progress | None = None, limits: Limits | None = None
     ) -> dict[str, Frames]:
         """Each stream's checked features. A clip goes through the model's own extractors."""
         sources, features = self._sources(video), dict[str, Frames]()
@@ -82,7 +82,7 @@ class FeatureReader:
         raise UserError(f"{video.features_dir} has no {stream.name} features for {video.name}.")
 
     def _read(
-        self, stream: Stream, source: StreamSource, progress: Progress, limits: "Limits | None"
+        self, stream: Stream, source: StreamSource, progress: Progress, limits: Limits | None
     ) -> Frames:
         optional = stream != self._streams[0]
         if isinstance(source, np.ndarray):

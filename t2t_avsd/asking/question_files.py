@@ -32,7 +32,7 @@ class QuestionFile:
     conversations: list[Conversation]
 
     @classmethod
-    def read(cls, path: Path) -> "QuestionFile":
+    def read(cls, path: Path) -> QuestionFile:
         """Every question is checked, so that none stops the work midway."""
         data = read_bytes(path)
         start = data[:4096].decode(json.detect_encoding(data), "ignore").lstrip()

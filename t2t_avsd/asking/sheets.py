@@ -35,7 +35,7 @@ class Cells(NamedTuple):
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, answer: Answer) -> "Cells":
+    def of(cls, answer: Answer) -> Cells:
         spans = "; ".join(f"{start:.1f}-{end:.1f}" for start, end in answer.evidence or ())
         return cls(answer.tokens, answer.text, spans, bool(answer.unknown_words), answer.notes)
 

@@ -37,7 +37,7 @@ class EncodedVideo(Video):
     tensors: Tensors  # The outputs of `encode_video`, for a batch of one.
 
     @classmethod
-    def of(cls, tensors: Tensors) -> "EncodedVideo":
+    def of(cls, tensors: Tensors) -> EncodedVideo:
         size = sum(tensor.shape.num_elements() * tensor.dtype.size for tensor in tensors.values())
         return cls(int(tensors["frame_count"].numpy()[0]), size, tensors)
 
@@ -46,7 +46,7 @@ class EncodedVideo(Video):
 class TrainedAnswer(Answer):
     asked: list[str]
     attention: npt.NDArray[np.float32] = field(repr=False)  # As the signature gives it.
-    assistant: "TrainedAssistant" = field(repr=False)
+    assistant: TrainedAssistant = field(repr=False)
 
     @property
     def text(self) -> str:
@@ -85,8 +85,8 @@ class TrainedAssistant(Assistant):
 
     @classmethod
     def from_run(
-        cls, run: "Run", answerer: "Answerer", weights_dir: Path | None = None
-    ) -> "TrainedAssistant":
+        cls, run: Run, answerer: Answerer, weights_dir: Path | None = None
+    ) -> TrainedAssistant:
         from t2t_avsd.export.exporter import describe  # An export needs neither of these.
         from t2t_avsd.export.signatures import Signatures
 
@@ -98,7 +98,7 @@ class TrainedAssistant(Assistant):
         return cls(describe(run, answerer), halves, words, weights, weights_dir)
 
     @classmethod
-    def from_export(cls, folder: Path, weights_dir: Path | None = None) -> "TrainedAssistant":
+    def from_export(cls, folder: Path, weights_dir: Path | None = None) -> TrainedAssistant:
         description = ExportDescription.read(folder)
         try:
             loaded = tf.saved_model.load(str(folder))
@@ -125,7 +125,7 @@ class TrainedAssistant(Assistant):
         return name not in registry.models.names() or registry.models[name].attends_to_frames
 
     def read(
-        self, video: VideoSource, progress: Progress | None = None, limits: "Limits | None" = None
+        self, video: VideoSource, progress: Progress | None = None, limits: Limits | None = None
     ) -> EncodedVideo:
         return self.encode(self.features(video, progress, limits))
 

@@ -53,7 +53,7 @@ class AssistantFlags:
             refuse(self.run.of_a_run, "without --output_dir")
         use_devices(self._worker_gpu.value)
 
-    def load(self) -> "Assistant":
+    def load(self) -> Assistant:
         from t2t_avsd.asking import loading
 
         run, weights_dir = self.run, self.weights_dir.value
@@ -77,7 +77,7 @@ class AssistantFlags:
             [*filter(None, [self.weights_dir.value])] if self.is_pretrained else self.run.inputs()
         )
 
-    def refuse_dataset(self, assistant: "Assistant") -> None:
+    def refuse_dataset(self, assistant: Assistant) -> None:
         """For a job that reads none. Tensor2Tensor's users name the run's own problem by habit."""
         if self.run.problem.value not in (None, assistant.description.problem):
             refuse([self.run.problem], "here")

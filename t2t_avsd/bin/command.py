@@ -8,7 +8,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from absl import flags
 
@@ -17,8 +17,6 @@ from t2t_avsd.errors import UserError, unknown_name
 from t2t_avsd.paths import user_path
 
 INTERRUPTED = 130  # The shell's status for SIGINT.
-
-_Value = TypeVar("_Value")
 
 
 class _PathParser(flags.ArgumentParser):
@@ -136,7 +134,7 @@ class Command:
                 raise UserError(f"--{name} is given {flag.present} times. Give it once.")
 
 
-def required(flag: flags.FlagHolder[_Value | None]) -> _Value:
+def required[Value](flag: flags.FlagHolder[Value | None]) -> Value:
     """A flag's value, checked when it is needed, so that `--registry_help` needs no other flag."""
     if not flag.value:
         raise UserError(f"--{flag.name} is required.")

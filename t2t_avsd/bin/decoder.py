@@ -81,7 +81,7 @@ def _optional_streams() -> list[str]:
     return OPTIONAL_STREAMS.value.replace(",", " ").split()
 
 
-def _dataset(streams: "list[Stream]") -> "Dataset":
+def _dataset(streams: list[Stream]) -> Dataset:
     from t2t_avsd.data.dataset import Dataset
     from t2t_avsd.export.description import ExportDescription
 
@@ -93,7 +93,7 @@ def _dataset(streams: "list[Stream]") -> "Dataset":
     return dataset
 
 
-def _answerer() -> tuple["AnyAnswerer", "Origin"]:
+def _answerer() -> tuple[AnyAnswerer, Origin]:
     """A run answers whole dialogues at once, which is faster than asking turn by turn."""
     from t2t_avsd.decoding.destination import Origin
     from t2t_avsd.decoding.through_assistant import AssistantAnswerer
@@ -163,7 +163,7 @@ def _score() -> None:
         print(json.dumps(line))
 
 
-def _open_chat(assistant: "Assistant") -> "Chat":
+def _open_chat(assistant: Assistant) -> Chat:
     if VIDEO.value:
         ASSISTANT.refuse_dataset(assistant)
         with terminal.reading_bar() as progress:
@@ -181,7 +181,7 @@ def _chat() -> None:
     terminal.converse(functools.partial(terminal.print_answer, _open_chat(assistant), after=_spans))
 
 
-def _spans(answer: "Answer") -> str:
+def _spans(answer: Answer) -> str:
     evidence = answer.evidence if EVIDENCE.value else None
     spans = ", ".join(f"{start:g} to {end:g} s" for start, end in evidence or ())
     return f" ({spans})" if spans else ""

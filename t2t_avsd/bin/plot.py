@@ -58,7 +58,7 @@ def main() -> None:
     print(f"Wrote {destination}.", file=sys.stderr)
 
 
-def _attention() -> "Figure":
+def _attention() -> Figure:
     from t2t_avsd.asking.trained import TrainedAssistant
     from t2t_avsd.plotting import subject
     from t2t_avsd.plotting.attention import attention_figure
@@ -83,7 +83,7 @@ def _attention() -> "Figure":
     return attention_figure(seen, strip)
 
 
-def _gates() -> "Figure":
+def _gates() -> Figure:
     from t2t_avsd.plotting.gates import gates_figure, inspect_topics
     from t2t_avsd.plotting.topics import EVERYDAY_TOPICS, read_topics
 
@@ -96,7 +96,7 @@ def _gates() -> "Figure":
     return gates_figure(by_topic)
 
 
-def _evidence() -> "Figure":
+def _evidence() -> Figure:
     from t2t_avsd.plotting.evidence import evidence_figure, measure_shares
     from t2t_avsd.plotting.inspection import inspect
 
@@ -112,7 +112,7 @@ def _evidence() -> "Figure":
     return evidence_figure(shares)
 
 
-def _curves() -> "Figure":
+def _curves() -> Figure:
     from t2t_avsd.plotting.curves import curves_figure, read_histories
 
     folders = [RUN.folder(), *filter(None, COMPARE.value)]

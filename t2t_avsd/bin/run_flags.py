@@ -42,7 +42,7 @@ class RunFlags:
     def folder(self) -> Path:
         return required(self.output_dir)
 
-    def open(self) -> "Run":
+    def open(self) -> Run:
         from t2t_avsd.runs.run import Run
 
         run = Run.open(self.folder())
@@ -61,16 +61,16 @@ class RunFlags:
                 )
         return run.with_extractor(self._extractor.value) if self._extractor.value else run
 
-    def decode_hparams(self, run: "Run") -> DecodeHParams:
+    def decode_hparams(self, run: Run) -> DecodeHParams:
         return run.decode_hparams(self.decode_text.value)
 
     def answerer(
-        self, run: "Run", gives_evidence: bool = False, checkpoint: Path | None = None
-    ) -> "Answerer":
+        self, run: Run, gives_evidence: bool = False, checkpoint: Path | None = None
+    ) -> Answerer:
         hparams, checkpoint = self.decode_hparams(run), checkpoint or self.checkpoint(run)
         return run.answerer(hparams, checkpoint, gives_evidence=gives_evidence)
 
-    def checkpoint(self, run: "Run") -> Path:
+    def checkpoint(self, run: Run) -> Path:
         """Says which it is, since the best one may be well behind the latest."""
         from t2t_avsd.runs.checkpoints import read_progress
 
@@ -84,12 +84,12 @@ class RunFlags:
         """What no output may replace. A run's folder may hold a user's other files too."""
         return [*run_files(self.folder()), *filter(None, [self.checkpoint_path.value])]
 
-    def refuse_other_problem(self, run: "Run") -> None:
+    def refuse_other_problem(self, run: Run) -> None:
         """For a job that reads no dataset. Tensor2Tensor's users name the run's own by habit."""
         if self.problem.value not in (None, run.description.problem):
             refuse([self.problem], f"here, and the run's is {run.description.problem}")
 
-    def dataset(self, run: "Run") -> "Dataset":
+    def dataset(self, run: Run) -> Dataset:
         return run.dataset(self.data_dir.value, self.problem.value)
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def reading_bar() -> Iterator["Progress"]:
+def reading_bar() -> Iterator[Progress]:
     """It appears at a terminal, once a video has taken a while."""
     from tqdm import tqdm
 
@@ -48,7 +48,7 @@ def converse(respond: Callable[[str], None]) -> None:
             print(f"Error: {error}", file=sys.stderr)  # The chat goes on.
 
 
-def print_answer(chat: "Chat", question: str, after: Callable[["Answer"], str]) -> None:
+def print_answer(chat: Chat, question: str, after: Callable[[Answer], str]) -> None:
     """On one line, which a terminal shows as it is written. `after` gives the line's end."""
     for piece in chat.stream(question):
         print(_on_one_line(piece), end="", flush=sys.stdout.isatty())
@@ -57,7 +57,7 @@ def print_answer(chat: "Chat", question: str, after: Callable[["Answer"], str]) 
         print(f"Note: {warning}", file=sys.stderr)
 
 
-def print_json(chat: "Chat", question: str) -> None:
+def print_json(chat: Chat, question: str) -> None:
     answer = chat.ask(question)
     fields = {
         "question": question,
@@ -71,7 +71,7 @@ def print_json(chat: "Chat", question: str) -> None:
     print(json.dumps(fields), flush=True)
 
 
-def clock_times(answer: "Answer") -> str:
+def clock_times(answer: Answer) -> str:
     """Its evidence as a player shows times: "  (3:12 to 3:18)"."""
     spans = (
         f"{_clock(int(start))} to {_clock(max(round(end), int(start) + 1))}"

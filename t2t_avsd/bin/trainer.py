@@ -118,7 +118,7 @@ def _schedule(output_dir: Path) -> Schedule:
     return replace(stored_schedule(output_dir), **given)
 
 
-def _report(outcome: "Outcome", output_dir: Path) -> None:
+def _report(outcome: Outcome, output_dir: Path) -> None:
     progress = outcome.progress
     print(
         f"Training ended at step {progress.step}, as {outcome.reason}. The run is in {output_dir}."

@@ -1,14 +1,12 @@
 """Dialogues to the tensors that a model reads. Whatever a dialogue's turns share stands once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.data.dialogue import Example, Span, Stream, Turn
-
-Item = TypeVar("Item")
 
 
 class Features(NamedTuple):
@@ -61,7 +59,9 @@ def is_trained(turn: Turn) -> bool:
     return turn.is_target and turn.answer is not None
 
 
-def group(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
+def group[Item](
+    items: Iterable[Item], size: Callable[[Item], int], budget: int
+) -> Iterator[list[Item]]:
     """Runs of whole items, each run as near to `budget` in total size as it can be."""
     run: list[Item] = []
     total = 0

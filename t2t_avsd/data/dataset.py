@@ -53,7 +53,7 @@ class Dataset:
         self.report = "\n".join(self.metadata["report"])  # The paper's Table 1, and any warnings.
 
     @classmethod
-    def open(cls, problem: str, data_dir: Path) -> "Dataset":
+    def open(cls, problem: str, data_dir: Path) -> Dataset:
         if folder := _newest_version(data_dir / problem):
             return cls(problem, folder)
         command = ["t2t-avsd-datagen", f"--problem={problem}", f"--data_dir={data_dir}"]
@@ -166,7 +166,9 @@ class Dataset:
             for dialogue, *buffers in pipeline:
                 self._check_unchanged()
                 frames = {  # A view of memory that TensorFlow reuses, and takes back with no copy.
-                    name: np.asarray(memoryview(buffer)).reshape(-1, self.streams[name].width)
+                    name: np.asarray(memoryview(buffer), np.float32).reshape(
+                        -1, self.streams[name].width
+                    )
                     for name, buffer in zip(streams, buffers, strict=True)
                 }
                 yield Example(records.decode_dialogue(dialogue.numpy()), frames)

@@ -41,7 +41,7 @@ class Stream:
     rate: float | None = None  # Rows a second, where known.
     extractor: str | None = None  # What made the features, where known.
 
-    def accepts(self, offered: "Stream") -> bool:
+    def accepts(self, offered: Stream) -> bool:
         """Whether a model trained on this stream can read `offered`.
 
         Features that do not say what made them are taken at their owner's word.

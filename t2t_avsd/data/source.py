@@ -37,7 +37,7 @@ class Source:
         frames = {stream.name: self.frames(stream, dialogue.video_id) for stream in self.streams}
         return Example(dialogue, frames)
 
-    def select(self, selection: Selection) -> "Source":
+    def select(self, selection: Selection) -> Source:
         """The chosen splits and streams, with no placeholder left as a training target."""
         streams = {stream.name: stream for stream in self.streams}
         _check_names("split", selection.splits, list(self.splits))

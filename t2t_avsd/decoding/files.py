@@ -140,7 +140,7 @@ def _print_notes(notes: Iterable[str]) -> None:
 def _pooled(frames: Frames) -> Frames:
     """A copy in memory that TensorFlow reuses. NumPy's is ever new, and slow to first touch."""
     with tf.device("CPU"):
-        return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)))
+        return np.asarray(memoryview(tf.raw_ops.DeepCopy(x=frames)), np.float32)
 
 
 def _answer(answerer: AnyAnswerer, examples: Iterable[Example], turns: int) -> Answered:

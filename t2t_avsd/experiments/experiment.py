@@ -34,7 +34,7 @@ class Table:
     scores: Sequence[str] = SCORES
     versus: str = ""  # The name of the row that its group is tested against: the first if unset.
     # Whether a dataset is the one that the rows' published figures were measured on.
-    is_published_on: Callable[["Dataset"], bool] | None = None
+    is_published_on: Callable[[Dataset], bool] | None = None
     notes: Sequence[str] = ()
 
 

@@ -39,7 +39,7 @@ def as_markdown(title: str, grids: Sequence[Grid], notes: Sequence[str]) -> str:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
         lines += ["", _markdown(grid.caption), ""]
-        lines += [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        lines += [f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in rows]
     return "\n".join([*lines, "", *(f"- {_markdown(note)}" for note in notes)]) + "\n"
 
 

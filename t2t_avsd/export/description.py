@@ -26,7 +26,7 @@ class ExportDescription:
         return (export_dir / DESCRIPTION_FILE).is_file()
 
     @classmethod
-    def read(cls, export_dir: Path) -> "ExportDescription":
+    def read(cls, export_dir: Path) -> ExportDescription:
         path = export_dir / DESCRIPTION_FILE
         if not cls.exists(export_dir):
             raise UserError(f"{export_dir} is not an export: it has no {DESCRIPTION_FILE}.")

@@ -24,7 +24,7 @@ class Extractor(abc.ABC):
     variant: str = ""  # Whatever else decides the output: a recipe, a model, its weights.
 
     @classmethod
-    def load(cls, variant: str, weights_dir: Path | None) -> "Extractor":
+    def load(cls, variant: str, weights_dir: Path | None) -> Extractor:
         """Builds the extractor from the part of its name after the colon."""
         if variant:
             raise UserError(f"This extractor has no variants: leave out ':{variant}'.")

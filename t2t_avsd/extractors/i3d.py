@@ -45,7 +45,7 @@ class I3dRgb(Extractor):
         self.variant = _variant(recipe, weights)
 
     @classmethod
-    def load(cls, variant: str, weights_dir: Path | None) -> "I3dRgb":
+    def load(cls, variant: str, weights_dir: Path | None) -> I3dRgb:
         recipe, _, named_weights = variant.partition("@")
         if recipe not in RECIPES:
             raise UserError(
@@ -63,7 +63,7 @@ class I3dRgb(Extractor):
         return cls.every_recipe(weights_dir)[recipe]
 
     @classmethod
-    def every_recipe(cls, weights_dir: Path | None) -> dict[str, "I3dRgb"]:
+    def every_recipe(cls, weights_dir: Path | None) -> dict[str, I3dRgb]:
         """An extractor for each recipe, over one copy of whichever checkpoint the folder holds."""
         weights = checkpoint_fingerprint(weights_dir)
         assert weights_dir

@@ -40,7 +40,7 @@ class ImageEncoder(Extractor):
         return f"{self._model}@{self._network.fingerprint}"
 
     @classmethod
-    def load(cls, variant: str, weights_dir: Path | None) -> "ImageEncoder":
+    def load(cls, variant: str, weights_dir: Path | None) -> ImageEncoder:
         # keras-hub spells the same name hf://owner/model.
         model, _, named_weights = variant.removeprefix("//").partition("@")
         if not is_model_name(model):

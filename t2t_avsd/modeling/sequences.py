@@ -20,13 +20,13 @@ class Sequences(NamedTuple):
     lengths: tf.Tensor  # [rows]
 
     @classmethod
-    def from_flat(cls, values: tf.Tensor, lengths: tf.Tensor) -> "Sequences":
+    def from_flat(cls, values: tf.Tensor, lengths: tf.Tensor) -> Sequences:
         """From rows laid end to end."""
         index = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(tf.reduce_max(lengths))
         return cls(values, tf.minimum(index, tf.shape(values)[0] - 1), lengths)
 
     @classmethod
-    def from_padded(cls, padded: tf.Tensor, lengths: tf.Tensor) -> "Sequences":
+    def from_padded(cls, padded: tf.Tensor, lengths: tf.Tensor) -> Sequences:
         """From [rows, time, ...]."""
         shape = tf.shape(padded)
         index = tf.reshape(tf.range(shape[0] * shape[1]), shape[:2])
@@ -53,17 +53,17 @@ class Sequences(NamedTuple):
         """[rows, ...]: each row's last item."""
         return take(self.values, tf.gather(self.index, self.lengths - 1, batch_dims=1))
 
-    def with_values(self, values: tf.Tensor) -> "Sequences":
+    def with_values(self, values: tf.Tensor) -> Sequences:
         return self._replace(values=values)
 
-    def reversed(self) -> "Sequences":
+    def reversed(self) -> Sequences:
         return self._replace(index=tf.reverse_sequence(self.index, self.lengths, seq_axis=1))
 
-    def trimmed(self) -> "Sequences":
+    def trimmed(self) -> Sequences:
         """Padded no further than its longest row."""
         return self._replace(index=self.index[:, : tf.reduce_max(self.lengths)])
 
-    def select(self, rows: tf.Tensor, lengths: tf.Tensor | None = None) -> "Sequences":
+    def select(self, rows: tf.Tensor, lengths: tf.Tensor | None = None) -> Sequences:
         """The given rows, in that order, cut to `lengths` if given."""
         if lengths is None:
             lengths = tf.gather(self.lengths, rows)

@@ -1,7 +1,7 @@
 """How much attention falls inside a question's true segments, against chance."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,6 +73,6 @@ def draw_shares(axes: Axes, inside: npt.ArrayLike, chance: npt.ArrayLike) -> Non
     axes.tick_params(axis="y", length=0)
 
 
-def _share(pairs: list[tuple[float, float]]) -> Share:
+def _share(pairs: Sequence[tuple[float, float]]) -> Share:
     inside, chance = np.mean(pairs, axis=0).tolist()
     return Share(inside, chance, len(pairs))

@@ -25,7 +25,7 @@ class FilmStrip:
     seconds: float
 
     @classmethod
-    def of_pictures(cls, pictures: Iterable[Picture], rate: float) -> "FilmStrip":
+    def of_pictures(cls, pictures: Iterable[Picture], rate: float) -> FilmStrip:
         listed = list(pictures)
         height, width, _ = listed[0].shape
         count = _still_count(width / height)
@@ -33,7 +33,7 @@ class FilmStrip:
         return cls([listed[middle] for middle in middles], len(listed) / rate)
 
     @classmethod
-    def of_file(cls, path: Path) -> "FilmStrip":
+    def of_file(cls, path: Path) -> FilmStrip:
         try:
             with open_clip(path) as clip:
                 aspect = float(np.clip(clip.aspect, 1 / 4, 4))

@@ -23,7 +23,7 @@ def inspect_topics(
     chosen = choose_questions(dataset.dialogues(split), topics, count)
     dialogues, turns = zip(*itertools.chain(*chosen.values()), strict=True)
     examples = dataset.read(split, [stream.name for stream in answerer.model.streams], dialogues)
-    seen = inspect(answerer, map(only_turn, examples, turns))
+    seen = inspect(answerer, map(only_turn, examples, turns, strict=True))
     return {topic: list(itertools.islice(seen, len(places))) for topic, places in chosen.items()}
 
 

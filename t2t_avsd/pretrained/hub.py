@@ -37,7 +37,7 @@ class ModelFiles:
     folder_setting: str  # How the user names a folder.
 
     @classmethod
-    def among(cls, model: str, weights_dir: Path | None) -> "ModelFiles":
+    def among(cls, model: str, weights_dir: Path | None) -> ModelFiles:
         """For a `weights_dir` that holds several models, each in `OWNER/NAME/`."""
         return cls(model, weights_dir / model if weights_dir else None, "--weights_dir")
 

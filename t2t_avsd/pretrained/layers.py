@@ -47,7 +47,7 @@ class Projection(Pretrained):
         self.bias = None if bias is None else self.add_loaded("bias", bias, dtype)
 
     @classmethod
-    def of(cls, weights: Weights, dtype: str, compact: bool = False) -> "Projection":
+    def of(cls, weights: Weights, dtype: str, compact: bool = False) -> Projection:
         return cls(weights["weight"], weights.get("bias"), dtype, compact)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:

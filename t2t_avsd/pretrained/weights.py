@@ -24,7 +24,7 @@ class Weights:
             with safetensors.safe_open(path, "np") as file:
                 self._paths |= dict.fromkeys(file.keys(), path)
 
-    def __truediv__(self, name: str | int) -> "Weights":
+    def __truediv__(self, name: str | int) -> Weights:
         part = copy.copy(self)
         part._prefix = f"{self._prefix}{name}."
         return part

@@ -56,7 +56,7 @@ class Run:
         return (folder / DESCRIPTION_FILE).exists()
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
+    def open(cls, folder: Path) -> Run:
         if not cls.exists(folder):
             raise UserError(f"{folder} is not a run: it has no {DESCRIPTION_FILE}.")
         with formats.reading(folder / DESCRIPTION_FILE, FORMAT) as fields:
@@ -96,7 +96,7 @@ class Run:
         description = self.description
         return json.dumps([description.model, description.fingerprint, self.vocabulary.digest])
 
-    def with_extractor(self, name: str) -> "Run":
+    def with_extractor(self, name: str) -> Run:
         """Names what made the first stream's features, for a run trained on downloaded ones."""
         first, *others = self.description.streams
         if first.extractor not in (None, name):

@@ -20,7 +20,7 @@ def read_coco(path: Path, data: bytes) -> Captions | None:
     """A file's references, or None if it is not in this format."""
     try:
         document = json.loads(data)
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return None  # The dialogue reader says what is wrong, unless this is JSON Lines.
     if not isinstance(document, dict) or {"images", "annotations"}.isdisjoint(document):
         return None

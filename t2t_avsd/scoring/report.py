@@ -94,5 +94,5 @@ def _difference(estimate: Estimate) -> str:
 def _rows(columns: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in columns]
     for name, *cells in zip(*columns, strict=True):
-        aligned = map(str.rjust, cells, widths[1:])
+        aligned = map(str.rjust, cells, widths[1:], strict=True)
         yield "   ".join([name.ljust(widths[0]), *aligned]).rstrip()

@@ -75,7 +75,7 @@ def _array(name: str, nested: list[Any], spec: tf.TensorSpec) -> np.ndarray:
             raise ValueError
         with np.errstate(over="ignore"):  # What overflows is reported below.
             array = values.astype(spec.dtype.as_numpy_dtype)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         shape = ", ".join(str(size or "any") for size in spec.shape)
         raise UserError(
             f"{name} must be {spec.dtype.name} values of shape [{shape}], padded to one length."

@@ -19,7 +19,7 @@ def sample_routes(problem: str) -> APIRouter:
     router = APIRouter(prefix="/v1/samples", tags=["Server"])
 
     @functools.cache
-    def samples() -> Sequence["Sample"]:
+    def samples() -> Sequence[Sample]:
         """Looked up when first wanted, since problems import TFDS. A plug-in may be absent."""
         is_known = problem and problem in registry.problems.names()
         return registry.problems[problem].samples() if is_known else ()

@@ -58,7 +58,7 @@ class Reply(BaseModel):
     warnings: list[str] = Field(description="Sentences to show beside the answer.")
 
     @classmethod
-    def to(cls, asked: Question, answer: Answer) -> "Reply":
+    def to(cls, asked: Question, answer: Answer) -> Reply:
         spans = answer.evidence if asked.evidence else None
         attention = answer.frame_attention if asked.attention else None
         return cls(

@@ -53,7 +53,7 @@ def words_outside(known: Container[str] | None, text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word for word in words_of(text) if word not in known))
 
 
-def tokenize_tensor(texts: "tf.Tensor") -> "tf.Tensor":
+def tokenize_tensor(texts: tf.Tensor) -> tf.Tensor:
     """`tokenize` in core TensorFlow ops: strings [n] to their tokens joined by spaces [n]."""
     import tensorflow as tf
 

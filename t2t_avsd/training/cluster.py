@@ -43,7 +43,7 @@ class Cluster:
     worker: int = 0  # Worker 0 is the chief, which alone writes.
 
     @classmethod
-    def create(cls, worker_gpu: int | None = None) -> "Cluster":
+    def create(cls, worker_gpu: int | None = None) -> Cluster:
         """Uses that many of this machine's GPUs. The default is one, if there is one."""
         gpus = use_gpus(worker_gpu)
         if os.environ.get("TF_CONFIG"):
@@ -53,7 +53,7 @@ class Cluster:
         return cls(tf.distribute.OneDeviceStrategy("CPU"))
 
     @classmethod
-    def _from_tf_config(cls) -> "Cluster":
+    def _from_tf_config(cls) -> Cluster:
         try:
             resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
             jobs = resolver.cluster_spec().as_dict()

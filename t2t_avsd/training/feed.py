@@ -107,7 +107,7 @@ class Feed:
                     if extra and not any(batches):
                         break
                     numbers = [number + extra * _SEED_STRIDE for number in row]
-                    shares = list(map(self._share, batches, numbers))
+                    shares = list(map(self._share, batches, numbers, strict=True))
                 yield shares
 
     def _share(self, batch: Batch | None, number: int) -> Share:

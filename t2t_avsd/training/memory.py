@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from t2t_avsd.data.batching import Batch, Item, collate, collate_frames, is_trained
+from t2t_avsd.data.batching import Batch, collate, collate_frames, is_trained
 from t2t_avsd.data.dialogue import Example
 
 # In vectors, of which a million take 1 GB at a width of 256. `benchmarks/largest_dialogues.py`
@@ -35,8 +35,8 @@ class _Load(NamedTuple):
     read: int = 0  # Tokens of a turn's caption, history and question.
     frames: int = 0
 
-    def plus(self, other: "_Load") -> "_Load":
-        longest = map(max, self[2:], other[2:])
+    def plus(self, other: _Load) -> _Load:
+        longest = map(max, self[2:], other[2:], strict=True)
         return _Load(self.vectors + other.vectors, self.turns + other.turns, *longest)
 
     @property
@@ -75,7 +75,7 @@ def _by_turns(example: Example, budget: float) -> Iterator[Batch]:
         yield text._replace(features=features)
 
 
-def _runs(
+def _runs[Item](
     items: Iterable[tuple[Item, _Load]], shared: _Load, budget: float
 ) -> Iterator[tuple[list[Item], _Load]]:
     """Each is as long as the budget allows, or is one item that is over it."""

@@ -17,7 +17,7 @@ def warm_start(model: Model, source: Path) -> list[str]:
     old_ids = {word: number for number, word in enumerate(run.vocabulary.words)}
     shared = {n: old_ids[word] for n, word in enumerate(model.vocabulary.words) if word in old_ids}
     same_features = len(model.streams) == len(run.description.streams) and all(
-        map(_are_alike, run.description.streams, model.streams)
+        map(_are_alike, run.description.streams, model.streams, strict=True)
     )
 
     weights, left = model.read_weights(), {}

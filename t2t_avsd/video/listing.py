@@ -65,7 +65,7 @@ class Shard:
     count: int = 1
 
     @classmethod
-    def parse(cls, text: str) -> "Shard":
+    def parse(cls, text: str) -> Shard:
         match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise UserError(f"--shard must be I/N with I from 1 to N, such as 1/4, not {text!r}.")

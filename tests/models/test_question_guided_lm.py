@@ -14,11 +14,11 @@ from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.setup import requested_run
 from t2t_avsd.training.trainer import train
 from tests.beyond_equations import LanguageModel
+from tests.byte_pairs import write_tokenizer
 from tests.samples import STREAMS, check_slopes, step_through, traced, two_stream_examples
 
 pytest.importorskip("keras_hub")
 safetensors_numpy = pytest.importorskip("safetensors.numpy")
-tokenizers = pytest.importorskip("tokenizers")
 
 NAME, END = "question_guided_lm", "<|endoftext|>"
 WIDTH, POSITIONS = 12, 100
@@ -28,9 +28,7 @@ WIDTH, POSITIONS = 12, 100
 def gpt2(tmp_path_factory):
     """A small GPT-2 with random weights, in transformers' layout. " a" to " e" are one piece."""
     folder = tmp_path_factory.mktemp("gpt2")
-    tokenizer = tokenizers.ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator([" a b c d e A"] * 2, special_tokens=[END], show_progress=False)
-    tokenizer.save_model(str(folder))
+    tokenizer = write_tokenizer(folder, " a b c d e A", [END])
     size = tokenizer.get_vocab_size()
     shapes = {"wte.weight": (size, WIDTH), "wpe.weight": (POSITIONS, WIDTH)}
     layers = {"ln_f": (WIDTH,)}

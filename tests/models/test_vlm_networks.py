@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import regex
+import tokenizers
 from safetensors.numpy import save_file
 
 from t2t_avsd.decoding.hparams import DecodeHParams
@@ -180,7 +181,7 @@ def test_bad_files_are_refused(stored, tmp_path, file, content, message):
 def test_the_text_tower_gives_its_equations(tmp_path):
     values = tiny_vlm.write_guide(tmp_path)
     encoder = TextEncoder(ModelFiles("me/guide", tmp_path, "--weights_dir"), "float32")
-    tokenizer = tiny_vlm.tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    tokenizer = tokenizers.Tokenizer.from_file(tmp_path / "tokenizer.json").compile()
     for text in ("a video", "x" * 100):
         ids = tokenizer.encode(text).ids[: tiny_vlm.TEXT_LENGTH - 1]
         ids += [tokenizer.token_to_id("</s>")] * (tiny_vlm.TEXT_LENGTH - len(ids))

@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 import tensorflow as tf
+import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,18 +14,16 @@ from t2t_avsd.text.pieces import Pieces
 from t2t_avsd.text.tokenizer import tokenize
 from t2t_avsd.text.vocabulary import RESERVED
 
-tokenizers = pytest.importorskip("tokenizers")
-
 
 @pytest.fixture(scope="module")
 def gpt2():
     """Its pieces, and Hugging Face's tokeniser over them."""
     files = ModelFiles("distilbert/distilgpt2", None, "")
     try:
-        paths = [str(files.path(name)) for name in ("vocab.json", "merges.txt")]
+        path = files.path("tokenizer.json")
     except UserError as error:
         pytest.skip(str(error))
-    return read_pieces(files), tokenizers.ByteLevelBPETokenizer(*paths)
+    return read_pieces(files), tokenizers.Tokenizer.from_file(path).compile()
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +39,7 @@ def pieces_of(vocabulary, text):
 def test_text_is_cut_as_gpt2_read_it(gpt2):
     pieces, theirs = gpt2
     text = " no, he doesn't like zoë's aaaaa 8.5 t-shirts... 😀 do you?"
-    assert pieces_of(Pieces([*RESERVED, *pieces]), text) == [*theirs.encode(text).tokens, "<eos>"]
+    assert pieces_of(Pieces([*RESERVED, *pieces]), text) == [*theirs.tokenize(text), "<eos>"]
 
 
 def test_every_training_word_keeps_gpt2s_own_pieces(gpt2, real_data):
@@ -50,12 +49,12 @@ def test_every_training_word_keeps_gpt2s_own_pieces(gpt2, real_data):
     text = "".join(f" {word}" for word in counts if word.isalpha())
     vocabulary = Pieces.chosen_from(pieces, counts, 12_288)
     assert vocabulary.size == 12_288
-    assert pieces_of(vocabulary, text) == [*theirs.encode(text).tokens, "<eos>"]
+    assert pieces_of(vocabulary, text) == [*theirs.tokenize(text), "<eos>"]
 
 
 def test_a_small_vocabulary_spells_other_words_in_smaller_pieces(gpt2, few):
-    assert pieces_of(few, "giraffes")[:-1] == gpt2[1].encode(" giraffes").tokens
-    assert len(pieces_of(few, "elephant")[:-1]) > len(gpt2[1].encode(" elephant").tokens)
+    assert pieces_of(few, "giraffes")[:-1] == gpt2[1].tokenize(" giraffes")
+    assert len(pieces_of(few, "elephant")[:-1]) > len(gpt2[1].tokenize(" elephant"))
     with pytest.raises(UserError, match="at least 258"):
         Pieces.chosen_from(gpt2[0], {}, 100)
 
