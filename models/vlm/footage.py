@@ -54,7 +54,8 @@ def open_footage(
         elif abs(len(rows) / extractor.rate - clip.picture_seconds) > 2 / extractor.rate:
             raise UserError(f"Its index in {video.features_dir} is of a video of another length.")
         index = SearchIndex(unit(rows), extractor.rate, clip.picture_seconds)
-        footage = Footage(len(rows), rows.nbytes, uuid.uuid4().hex, index, path, opened, clip)
+        size = rows.nbytes + clip.size
+        footage = Footage(len(rows), size, uuid.uuid4().hex, index, path, opened, clip)
         weakref.finalize(footage, held.pop_all().close)  # The copy of a pipe lasts as long.
     return footage
 

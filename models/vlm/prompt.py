@@ -42,11 +42,16 @@ class Prompter:
             tokenizer.special_ids[name] for name in (_START, END, _EDGE, _WHOLE_PICTURE)
         )
 
-    def __call__(self, exchanges: Sequence[Exchange], seconds: float) -> list[Token]:
+    def __call__(
+        self, exchanges: Sequence[Exchange], seconds: float, system: str = ""
+    ) -> list[Token]:
         """`seconds` is the video's length. Only this method ever writes a special token."""
         encode = self._tokenizer.encode
         tokens: list[Token] = [self._start]
         text = ""  # What has been said since the last special token, to be tokenised as one.
+        if system:
+            tokens += [*encode(f"System: {system}"), self._end]
+            text = "\n"
         for shots, question, answer in exchanges:
             text += "User: "
             if shots:

@@ -1,25 +1,31 @@
 """The reader: SmolVLM2, which sees the chosen pictures and writes the answer."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from t2t_avsd.asking.answer import Usage
+from t2t_avsd.asking.writing import Writing
+from t2t_avsd.data.limits import MAX_WORDS
 from t2t_avsd.decoding.beam_search import BeamSearch
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.decoding.sampling import Sampling
 from t2t_avsd.extractors.extractor import Picture
 from t2t_avsd.models.kernels.self_attention import Cache
 from t2t_avsd.models.layers.llama import Llama
 from t2t_avsd.models.layers.picture_encoder import PictureEncoder
 from t2t_avsd.models.vlm.prompt import END, Patch, Shot, Token
+from t2t_avsd.models.vlm.script import Draft
 from t2t_avsd.models.vlm.steering import Openings, evades
 from t2t_avsd.models.vlm.tokenizer import Tokenizer
 from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.pretrained.weights import Table, Weights, loading
 
 _TOKENS_AT_ONCE = 384  # Attention's scores take memory for these times all that came before.
-_REMEMBERED_TOKENS = 1024  # Over earlier prompts. The latest one is kept, however long it is.
+_OWN_SEARCH = Writing()
 _RESTARTS = 2  # Of an answer that evades, each with another first token.
 
 
@@ -27,29 +33,22 @@ _RESTARTS = 2  # Of an answer that evades, each with another first token.
 Look = Callable[[Sequence[Shot]], Sequence[np.ndarray]]
 
 
-class Draft(NamedTuple):
-    """An answer, as far as it has been written."""
-
-    text: str
-    score: float
-    is_cut: bool  # It has reached the longest length, and not its own end.
-
-
 class _Prompt(NamedTuple):
     """What every beam of an answer shares."""
 
     caches: list[Cache]
     opening: list[np.ndarray]  # From `Openings`.
-
-    def steered(self, log_probs: tf.Tensor, step: int) -> tf.Tensor:
-        return (
-            tf.where(self.opening[step], log_probs, -np.inf) if self.opening[step:] else log_probs
-        )
+    sampling: Sampling | None
 
 
 class _Memory(NamedTuple):
     tokens: Sequence[Token]
     caches: list[Cache]
+
+    @property
+    def size(self) -> int:
+        keys = self.caches[0].keys
+        return 2 * len(self.caches) * keys.shape.num_elements() * keys.dtype.size
 
 
 class Reader:
@@ -57,6 +56,8 @@ class Reader:
 
     It is for one thread at a time.
     """
+
+    cache_bytes = 100_000_000  # For those prompts. The latest one is kept, however long it is.
 
     def __init__(self, files: ModelFiles, precision: str, search: DecodeHParams) -> None:
         with loading(files):
@@ -93,6 +94,8 @@ class Reader:
             autograph=False,
         )
         self._openings = Openings(self.tokenizer, model.head.kernel.shape[0])
+        self._max_length = search.max_length  # Each answer may have its own, up to the search's.
+        search = search.replace(max_length=MAX_WORDS)
         self._search = BeamSearch(self._step, lambda memory, keep: memory, end, (), search)
         self._memories: list[_Memory] = []  # The latest is last.
 
@@ -100,17 +103,33 @@ class Reader:
         """[side, side, 3] to [tokens, width]."""
         return self._see(picture).numpy()
 
+    def longest(self, writing: Writing) -> int:
+        """The most tokens that such an answer can have."""
+        return min(writing.max_tokens or self._max_length, MAX_WORDS)
+
+    def known(self, prompt: Sequence[Token]) -> int:
+        """How many of the prompt's first tokens need not be read again."""
+        return max((_common(prompt[:-1], memory.tokens) for memory in self._memories), default=0)
+
     def write(
-        self, prompt: Sequence[Token], look: Look, asks_who: bool = False, may_decline: bool = True
+        self,
+        prompt: Sequence[Token],
+        look: Look,
+        asks_who: bool = False,
+        may_decline: bool = True,
+        writing: Writing = _OWN_SEARCH,
     ) -> Iterator[Draft]:
         """The best answer so far, after each token. Greedily, each is the last one and more."""
+        usage = Usage(len(prompt), 0, self.known(prompt))
         logits, caches = self.read(prompt, look)
         log_probs = tf.nn.log_softmax(logits)
         opening = self._openings.for_who(log_probs.numpy()[0]) if asks_who else []
+        sampling = Sampling.of(writing.temperature, writing.seed) if writing.temperature else None
         evaded: list[int] = []
         while True:
             is_last_try = may_decline or len(evaded) == _RESTARTS
-            for ids, draft in self._search_from(log_probs, _Prompt(caches, opening)):
+            shared = _Prompt(caches, opening, sampling)
+            for ids, draft in self._search_from(log_probs, shared, self.longest(writing), usage):
                 verdict = "no" if is_last_try else evades(draft.text)
                 if verdict == "yes":
                     evaded.append(ids[0])
@@ -134,20 +153,30 @@ class Reader:
         return logits, caches
 
     def _search_from(
-        self, log_probs: tf.Tensor, prompt: _Prompt
+        self, log_probs: tf.Tensor, prompt: _Prompt, longest: int, usage: Usage
     ) -> Iterator[tuple[list[int], Draft]]:
         own = self.language_model.empty_caches()
-        for found in self._search.word_by_word(prompt, own, prompt.steered(log_probs, 0)):
-            ids = found.ids.numpy()[0].tolist()
+        is_sure = self._search.hparams.beam_size == 1 or prompt.sampling is not None
+        steps = self._search.word_by_word(prompt, own, self._steered(prompt, log_probs, 0))
+        for found in itertools.islice(steps, longest):
+            ids = [id_ for id_ in found.ids.numpy()[0].tolist() if id_ != self._search.eos_id]
             text, score = self.tokenizer.decode(ids).strip(), found.scores.numpy()[0].item()
-            yield ids, Draft(text, score, ids[-1] != self._search.eos_id)
+            used = usage._replace(written=len(ids))
+            yield ids, Draft(text, score, len(ids) == longest, used, is_sure)
+
+    def _steered(self, prompt: _Prompt, log_probs: tf.Tensor, step: int) -> tf.Tensor:
+        if prompt.opening[step:]:
+            log_probs = tf.where(prompt.opening[step], log_probs, -np.inf)
+        if prompt.sampling:
+            log_probs = prompt.sampling.only_drawn(self._search, log_probs, step)
+        return log_probs
 
     def _step(
         self, prompt: _Prompt, own: list[Cache], previous: tf.Tensor
     ) -> tuple[tf.Tensor, list[Cache]]:
         embedded = self._embedding(previous.numpy()[0])[:, None]
         logits, own = self._read(embedded, prompt.caches, own)
-        return prompt.steered(tf.nn.log_softmax(logits), own[0].keys.shape[2]), own
+        return self._steered(prompt, tf.nn.log_softmax(logits), own[0].keys.shape[2]), own
 
     def _embed(self, tokens: Sequence[Token], look: Look) -> np.ndarray:
         """[tokens, width]"""
@@ -173,7 +202,7 @@ class Reader:
         # One that the new prompt mostly repeats would save little.
         kept = [m for m in self._memories if 2 * _common(m.tokens, memory.tokens) < len(m.tokens)]
         kept.append(memory)
-        while kept[1:] and sum(len(each.tokens) for each in kept) > _REMEMBERED_TOKENS:
+        while kept[1:] and sum(each.size for each in kept) > self.cache_bytes:
             del kept[0]
         self._memories = kept
 

@@ -1,6 +1,7 @@
 """What an assistant says, and what that rests on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -8,15 +9,24 @@ import numpy.typing as npt
 from t2t_avsd.data.dialogue import Span
 
 
+class Usage(NamedTuple):
+    """The tokens that an answer took."""
+
+    read: int
+    written: int
+    cached: int = 0  # Of those read, the ones that an earlier answer had already paid for.
+
+
 @dataclass(frozen=True)
 class Answer:
     """A model's own subclass gives whatever it has. The rest stays None, and is never invented."""
 
     tokens: str  # As the model wrote it, and as a history holds it: "no , he doesn 't ."
-    score: float
+    score: float | None  # A reader on another server gives none.
     unknown_words: tuple[str, ...] = ()  # Those of the question that the model has never met.
     frame_times: tuple[float, ...] = ()  # In seconds, for a model that looks at only a few frames.
     notes: tuple[str, ...] = ()  # Anything else that the user should be told.
+    is_cut: bool = False  # It reached the longest length, and not its own end.
 
     @property
     def text(self) -> str:
@@ -36,6 +46,10 @@ class Answer:
     @property
     def evidence(self) -> list[Span] | None:
         """The times that it rests on, strongest first, each a start and an end in seconds."""
+        return None
+
+    @property
+    def usage(self) -> Usage | None:
         return None
 
     @property

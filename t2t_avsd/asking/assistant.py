@@ -17,6 +17,7 @@ import numpy.typing as npt
 
 from t2t_avsd.asking.answer import Answer, not_known
 from t2t_avsd.asking.history import flat_history
+from t2t_avsd.asking.writing import Writing
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
 from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import ExportDescription
@@ -55,12 +56,14 @@ class Query(NamedTuple):
     history: Sequence[str] = ()  # Question, answer, question, answer...
     caption: str = ""
     instruction: str = ""  # Joins every question.
+    system: str = ""  # Opens the conversation. A model with no place for it joins it as well.
+    writing: Writing = Writing()
 
     def check(self) -> None:
         if len(self.history) % 2 or len(self.history) >= 2 * MAX_TURNS:
             raise UserError(f"A history is up to {MAX_TURNS - 1} questions, each with its answer.")
         check_question(self.question)
-        for text in (self.caption, self.instruction, *self.history):
+        for text in (self.caption, self.instruction, self.system, *self.history):
             check_text(text)
         if word_count(" ".join(self.history), MAX_DIALOGUE_WORDS) > MAX_DIALOGUE_WORDS:
             raise UserError(f"The history is over the limit of {MAX_DIALOGUE_WORDS:,} words.")
@@ -87,6 +90,8 @@ class Assistant(abc.ABC):
     description: ExportDescription
     identity: str  # Differs between two assistants that could answer differently.
     batch_size = 1  # The most questions that it gains by answering together.
+    steps_at_once = 1  # The most calls into `write` that gain by running side by side.
+    about = ""  # Sentences that tell a user what it knows, where its problem does not.
     reads_pictures = False  # If so, it needs the clip itself for as long as it is asked about it.
 
     @property
@@ -121,7 +126,7 @@ class Assistant(abc.ABC):
         """Answers questions about any of its videos. It keeps no conversation."""
 
     def write(self, query: Query) -> Generator[str, None, Answer]:
-        """An answer's text in pieces, as it is written, and then the whole answer."""
+        """The text that each step of the work adds, which may be none, and then the answer."""
         [answer] = self.answer([query])
         yield answer.text
         return answer
@@ -132,6 +137,10 @@ class Assistant(abc.ABC):
 
     def warm_up(self) -> None:
         """TensorFlow optimises a graph at its first call, which no client should wait for."""
+        return
+
+    def limit_cache(self, size: int) -> None:
+        """Sets the bytes that it may keep of conversations, to make their next turns fast."""
         return
 
     def check_evidence(self) -> None:
@@ -173,7 +182,7 @@ class Chat:
         def pieces() -> Iterator[str]:
             self._record(question, (yield from writing))
 
-        return pieces()
+        return filter(None, pieces())
 
     def _query(self, question: str) -> Query:
         query = Query(self.video, question, tuple(self.history), self.caption, self.instruction)

@@ -1,5 +1,6 @@
 """Lets the decoder answer dialogues with any assistant, as it does with a run's `Answerer`."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -48,7 +49,8 @@ class AssistantAnswerer:
                     # The challenges' files and scores have text split as the corpus is.
                     text = answer.tokens if self.streams else " ".join(tokenize(answer.text))
                     evidence = answer.evidence if self._gives_evidence else None
-                    beams.append([Beam(text, answer.score, tuple(evidence or ()))])
+                    score = math.nan if answer.score is None else answer.score
+                    beams.append([Beam(text, score, tuple(evidence or ()))])
                 yield dialogue, beams
 
     def _queries(self, example: Example) -> list[Query]:

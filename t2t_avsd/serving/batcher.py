@@ -82,7 +82,7 @@ class Batcher:
     def _run(self, jobs: Sequence[_Job]) -> None:
         try:
             answers = self._answer([query for job in jobs for query in job.queries])
-            if not all(math.isfinite(answer.score) for answer in answers):
+            if not all(math.isfinite(answer.score or 0) for answer in answers):
                 raise UserError("The features are so large that the model's numbers overflow.")
         except Exception as error:
             if len(jobs) == 1:

@@ -49,7 +49,7 @@ class Reason(BaseModel):
 class Reply(BaseModel):
     answer: str = Field(description="As the model wrote it. Use it in a history.")
     text: str = Field(description="The answer as a person would write it.")
-    score: float
+    score: float | None
     question_tokens: list[str]
     frame_attention: list[list[float]] | None = Field(description="[question tokens, rows]")
     reason: list[Reason] | None = Field(description="The evidence, strongest first, if it has any.")

@@ -34,6 +34,7 @@ class Clip:
         seconds: The length that a player shows.
         picture_seconds: When the last frame ends, which is sooner if the sound goes on.
         aspect: Width over height, as a player shows it.
+        size: The bytes of memory that it holds, which are its first frame's.
     """
 
     def __init__(self, path: Path, limits: Limits, name: str) -> None:
@@ -52,6 +53,7 @@ class Clip:
             self._lead = max(lead, Fraction(0)) if is_late or track.lost_frames else Fraction(0)
             self._frame_seconds = track.mean_frame_seconds
             aspect = first.width * float(track.stream.sample_aspect_ratio or 1) / first.height
+        self.size = sum(plane.buffer_size for plane in first.planes)
         transposed, _ = orientation(first)
         self.aspect = 1 / aspect if transposed else aspect
 
