@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +13,7 @@ import tensorflow as tf
 from t2t_avsd import registry
 from t2t_avsd.asking.answer import Answer, Usage
 from t2t_avsd.asking.assistant import Assistant, Progress, Query, VideoSource
+from t2t_avsd.asking.remote import Remote
 from t2t_avsd.data.dialogue import Span, Stream
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
@@ -26,7 +26,13 @@ from t2t_avsd.models.vlm.guide import Focus, Guide
 from t2t_avsd.models.vlm.local_reader import LocalReader
 from t2t_avsd.models.vlm.prompt import Exchange, Shot
 from t2t_avsd.models.vlm.reader import Reader
-from t2t_avsd.models.vlm.script import Draft, NoRoomError, Script
+from t2t_avsd.models.vlm.script import (
+    Draft,
+    NoRoomError,
+    Script,
+    ScriptReader,
+    TooManyPicturesError,
+)
 from t2t_avsd.models.vlm.showing import Showing, plan_showing
 from t2t_avsd.models.vlm.text_encoder import TextEncoder
 from t2t_avsd.models.vlm.wording import (
@@ -42,9 +48,8 @@ from t2t_avsd.video.limits import DEFAULT_LIMITS, Limits
 
 NAME = "question_guided_vlm"
 _MAX_LENGTH = 128  # Tokens in an answer, by default.
+_REMOTE_ANSWERS = 8  # At once. Their steps wait for the other server, and take no core.
 _DEAF = "The model cannot hear, so what it says about sound or speech is a guess."
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,25 +79,37 @@ class GuidedAnswer(Answer):
 
 @registry.register_pretrained(NAME)
 class QuestionGuidedVLM(Assistant):
-    """SigLIP finds the moments that a question is about, and SmolVLM2 answers from them.
+    """SigLIP finds the moments that a question is about, and a reader answers from them.
 
     A prompt depends on the video and the conversation alone. So nothing here is a conversation's
     state, and every cache can be lost without changing an answer.
     """
 
     reads_pictures = True
+    reader: ScriptReader
 
     def __init__(
-        self, reader: str, hparams: str, decode_hparams: str, weights_dir: Path | None
+        self, reader: str | Remote, hparams: str, decode_hparams: str, weights_dir: Path | None
     ) -> None:
+        """`reader` is a SmolVLM2's name on Hugging Face, or a model on another server."""
         self.hparams = QuestionGuidedVLMHParams().override(hparams)
         self.search = _default_search().override(decode_hparams)
         if self.search.return_beams:
             raise UserError(f"{NAME} gives the best answer alone: leave out return_beams.")
         precision = self.search.precision
         with memory_advice("Try a smaller reader, or --worker_gpu=0."):
-            files = ModelFiles.among(reader, weights_dir)
-            self.reader = LocalReader(Reader(files, precision, self.search))
+            if isinstance(reader, Remote):
+                from t2t_avsd.models.vlm.remote_reader import RemoteReader  # It is slow to import.
+
+                self.reader, self.steps_at_once = RemoteReader(reader, self.search), _REMOTE_ANSWERS
+                self.about = f"Frames and questions are sent to {reader.model}, on another server."
+            else:
+                files = ModelFiles.among(reader, weights_dir)
+                self.reader = LocalReader(Reader(files, precision, self.search))
+                self.about = (
+                    f"{reader.partition('/')[2]} was trained on everyday videos and photos."
+                )
+            self.about += " It sees a few frames, and cannot hear."
             self.index = Index(self.hparams.guide, weights_dir, precision)
             self.text_encoder = TextEncoder(
                 ModelFiles.among(self.hparams.guide, weights_dir), precision
@@ -101,7 +118,8 @@ class QuestionGuidedVLM(Assistant):
 
         stream = Stream("index", self.index.width, self.index.rate, f"index:{self.hparams.guide}")
         self.description = ExportDescription("", NAME, [stream], False, self.search.as_dict())
-        self.identity = repr([reader, weights_dir, self.hparams, self.search])
+        source = (reader.url, reader.model) if isinstance(reader, Remote) else reader
+        self.identity = repr([source, weights_dir, self.hparams, self.search])
 
     def read(
         self, video: VideoSource, progress: Progress | None = None, limits: Limits | None = None
@@ -123,14 +141,14 @@ class QuestionGuidedVLM(Assistant):
         return answer
 
     def limit_cache(self, size: int) -> None:
-        self.reader.network.cache_bytes = size
+        self.reader.limit_cache(size)
 
     def warm_up(self) -> None:
         self.index.extract([np.zeros((*self.index.picture_size, 3), np.uint8)])
         self.text_encoder.encode("")
         self.reader.warm_up()
 
-    def fitted(
+    def fitted[Result](
         self, query: Query, attempt: Callable[[Script], Result]
     ) -> tuple[Focus, Showing, Result]:
         """Gives `attempt` the query's script, less as many old pictures as it has no room for."""
@@ -144,12 +162,15 @@ class QuestionGuidedVLM(Assistant):
         while True:
             try:
                 return focuses[-1], showing, attempt(_script(query, footage, showing))
+            except TooManyPicturesError as error:
+                is_short = footage.index.seconds <= self.hparams.short_seconds
+                showing = showing.with_at_most(error.most, focuses[-1], is_short)
             except NoRoomError as error:
                 if sum(map(bool, showing.rows)) <= 1:
                     raise UserError(
                         f"The conversation has outgrown the reader: {error} Start a new one."
                     ) from None
-            showing = showing.without_oldest()
+                showing = showing.without_oldest()
 
     def _drafts(self, query: Query) -> Generator[GuidedAnswer]:
         """The answer so far, after each step of the reader's work."""
@@ -164,6 +185,8 @@ class QuestionGuidedVLM(Assistant):
             )
         if showing.dropped:
             notes.append(f"To make room, the model let go of its {showing.dropped} oldest frames.")
+        if showing.limit:
+            notes.append(f"The reader's limit on pictures is {showing.limit}, so it saw fewer.")
         in_view = showing.in_view(index.seconds <= self.hparams.short_seconds)
 
         limit = f"The answer was stopped at max_length={self.search.max_length} tokens."

@@ -3,18 +3,15 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
 
 from t2t_avsd.extractors.extractor import Picture
 from t2t_avsd.models.vlm.footage import Footage
 from t2t_avsd.models.vlm.prompt import Shot
 
-Form = TypeVar("Form")
-
 _PICTURES = 128  # As SmolVLM2's tokens, each takes 250 kB.
 
 
-class Album(Generic[Form]):
+class Album[Form]:
     def __init__(self, convert: Callable[[Picture], Form]) -> None:
         self._convert = convert
         self._kept: OrderedDict[Shot, Form] = OrderedDict()

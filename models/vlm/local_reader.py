@@ -41,6 +41,9 @@ class LocalReader:
         self.network.see(np.zeros((*self.network.picture_size, 3), np.uint8))
         next(self.network.write(self.prompter([Exchange([], "?")], 0), lambda shots: []))
 
+    def limit_cache(self, size: int) -> None:
+        self.network.cache_bytes = size
+
     def _drafts(self, script: Script, prompt: Sequence[Token]) -> Generator[Draft]:
         unread = prompt[self.network.known(prompt) :]
         shots = list(dict.fromkeys(token.shot for token in unread if isinstance(token, Patch)))

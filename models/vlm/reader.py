@@ -1,7 +1,7 @@
 """The reader: SmolVLM2, which sees the chosen pictures and writes the answer."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +121,7 @@ class Reader:
     ) -> Iterator[Draft]:
         """The best answer so far, after each token. Greedily, each is the last one and more."""
         usage = Usage(len(prompt), 0, self.known(prompt))
-        logits, caches = self.read(prompt, look)
+        logits, caches = yield from self._read_in_parts(prompt, look)
         log_probs = tf.nn.log_softmax(logits)
         opening = self._openings.for_who(log_probs.numpy()[0]) if asks_who else []
         sampling = Sampling.of(writing.temperature, writing.seed) if writing.temperature else None
@@ -143,10 +143,23 @@ class Reader:
 
     def read(self, prompt: Sequence[Token], look: Look) -> tuple[tf.Tensor, list[Cache]]:
         """The next token's logits, [1, vocabulary], and each block's cache."""
+        parts = self._read_in_parts(prompt, look)
+        try:
+            while True:
+                next(parts)
+        except StopIteration as end:
+            return end.value
+
+    def _read_in_parts(
+        self, prompt: Sequence[Token], look: Look
+    ) -> Generator[Draft, None, tuple[tf.Tensor, list[Cache]]]:
+        """It pauses between the parts of a long prompt, so that other answers can go on."""
         known, caches = self._recall(prompt[:-1])
         embedded = self._embed(prompt[known:], look)
         empty = self.language_model.empty_caches()
         for start in range(0, len(embedded), _TOKENS_AT_ONCE):
+            if start:
+                yield Draft()
             part = embedded[None, start : start + _TOKENS_AT_ONCE]
             logits, caches = self._read(part, empty, caches)
         self._remember(_Memory(prompt, caches))

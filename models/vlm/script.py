@@ -33,8 +33,16 @@ class NoRoomError(UserError):
     """The script is too long for the reader. It may fit with fewer pictures."""
 
 
+class TooManyPicturesError(NoRoomError):
+    def __init__(self, most: int) -> None:
+        super().__init__(f"it takes at most {most} pictures.")
+        self.most = most
+
+
 class ScriptReader(Protocol):
     def write(self, script: Script) -> Generator[Draft]:
         """A draft after each step of the work. `NoRoomError` comes at once, before any of them."""
 
     def warm_up(self) -> None: ...
+
+    def limit_cache(self, size: int) -> None: ...

@@ -13,6 +13,7 @@ _WORTH_A_LOOK = 0.01  # In cosine: how much better than the pictures in hand ano
 class Showing(NamedTuple):
     rows: list[list[int]]  # For each turn, in order of time.
     dropped: int = 0  # The pictures that were let go to make room for the last turn's.
+    limit: int = 0  # The most pictures that the reader takes, if that has left some out.
 
     @property
     def held(self) -> int:
@@ -28,10 +29,23 @@ class Showing(NamedTuple):
         """That picture comes with the last turn, and no turn has another."""
         return Showing([*([] for _ in self.rows[1:]), [row]], self.dropped)
 
+    def with_at_most(self, count: int, focus: Focus, is_short: bool) -> Showing:
+        """Of those in view, the likest to the question or else an even spread, and no others."""
+        rows = self.in_view(is_short)
+        if focus.scores is not None:
+            kept = set(sorted(rows, key=focus.scores.__getitem__)[-count:])
+        else:
+            kept = {rows[(2 * number + 1) * len(rows) // (2 * count)] for number in range(count)}
+        turns = {row: turn for turn, shown in enumerate(self.rows) for row in shown if row in kept}
+        thinned = [
+            [row for row in shown if turns.get(row) == n] for n, shown in enumerate(self.rows)
+        ]
+        return self._replace(rows=thinned, limit=count)
+
     def without_oldest(self) -> Showing:
         oldest = next(number for number, rows in enumerate(self.rows) if rows)
         kept = [[] if number == oldest else rows for number, rows in enumerate(self.rows)]
-        return Showing(kept, self.dropped + len(self.rows[oldest]))
+        return self._replace(rows=kept, dropped=self.dropped + len(self.rows[oldest]))
 
 
 def plan_showing(

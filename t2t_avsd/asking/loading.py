@@ -4,6 +4,7 @@ from pathlib import Path
 
 from t2t_avsd import registry
 from t2t_avsd.asking.assistant import Assistant
+from t2t_avsd.asking.remote import Remote
 from t2t_avsd.errors import UserError
 from t2t_avsd.pretrained.hub import is_model_name
 
@@ -20,12 +21,17 @@ def use_devices(worker_gpu: int | None = None) -> None:
 
 
 def from_pretrained(
-    name: str, hparams: str = "", decode_hparams: str = "", weights_dir: Path | None = None
+    name: str | Remote, hparams: str = "", decode_hparams: str = "", weights_dir: Path | None = None
 ) -> Assistant:
+    reader = name if isinstance(name, Remote) else _hub_name(name)
+    return registry.pretrained[_PRETRAINED_MODEL](reader, hparams, decode_hparams, weights_dir)
+
+
+def _hub_name(name: str) -> str:
     kind, _, reader = name.partition(":")
     if kind != "hf" or not is_model_name(reader):
         raise UserError(f"Name a pretrained model as hf:OWNER/NAME, such as {DEFAULT_PRETRAINED}.")
-    return registry.pretrained[_PRETRAINED_MODEL](reader, hparams, decode_hparams, weights_dir)
+    return reader
 
 
 def from_folder(

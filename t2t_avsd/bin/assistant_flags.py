@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from t2t_avsd.asking.remote import KEY_VARIABLE, Remote
 from t2t_avsd.bin.command import Command, refuse
 from t2t_avsd.bin.run_flags import RunFlags
 from t2t_avsd.errors import UserError
@@ -20,6 +21,16 @@ class AssistantFlags:
             None,
             "hf:OWNER/NAME, a SmolVLM2 on Hugging Face. With no run and no export, it is "
             "hf:HuggingFaceTB/SmolVLM2-500M-Video-Instruct.",
+        )
+        self._reader_url = command.string(
+            "reader_url",
+            None,
+            "Send the chosen frames and the questions to this OpenAI-compatible server, such as "
+            f"http://localhost:8080/v1. Its key, if it needs one, goes in ${KEY_VARIABLE}.",
+        )
+        self._reader_model = command.string("reader_model", None, "The model to ask there.")
+        self._reader_timeout = command.integer(
+            "reader_timeout", int(Remote.timeout), "Seconds that it may stay silent.", 1
         )
         self.weights_dir = command.path(
             "weights_dir",
@@ -40,12 +51,14 @@ class AssistantFlags:
         """Refuses flags that do not go together, and takes the devices."""
         from t2t_avsd.asking.loading import use_devices
 
-        sources = self.run.output_dir, self.export_dir, self.pretrained
+        sources = self.run.output_dir, self.export_dir, self.pretrained, self._reader_url
         given = [flag for flag in sources if flag.present]
         if given[1:]:
             raise UserError(f"Give one of --{given[0].name} and --{given[1].name}, not both.")
         if given and not given[0].value:  # As from an unset variable, which must start no download.
             raise UserError(f"--{given[0].name} is empty.")
+        if not self._remote():
+            refuse([self._reader_model, self._reader_timeout], "without --reader_url")
         if self.export_dir.value:
             fixed = [*self.run.of_a_run, self.run.decode_text, self.run.hparams]
             refuse(fixed, "with an export, which was fixed as it was made")
@@ -58,7 +71,7 @@ class AssistantFlags:
 
         run, weights_dir = self.run, self.weights_dir.value
         if self.is_pretrained:
-            name = self.pretrained.value or loading.DEFAULT_PRETRAINED
+            name = self._remote() or self.pretrained.value or loading.DEFAULT_PRETRAINED
             return loading.from_pretrained(
                 name, run.hparams.value, run.decode_text.value, weights_dir
             )
@@ -68,6 +81,10 @@ class AssistantFlags:
             return TrainedAssistant.from_export(self.export_dir.value, weights_dir)
         trained = run.open()
         return TrainedAssistant.from_run(trained, run.answerer(trained), weights_dir)
+
+    def _remote(self) -> Remote | None:
+        url = self._reader_url.value
+        return Remote(url, self._reader_model.value, self._reader_timeout.value) if url else None
 
     def inputs(self) -> list[Path]:
         """The model's own files, which no output may replace."""

@@ -14,7 +14,7 @@ class Sampling(NamedTuple):
     seed: tf.Tensor
 
     @classmethod
-    def of(cls, temperature: float, seed: int | None) -> "Sampling":
+    def of(cls, temperature: float, seed: int | None) -> Sampling:
         seed = secrets.randbits(63) if seed is None else seed % 2**63
         return cls(tf.constant(temperature, tf.float32), tf.constant(seed, tf.int64))
 

@@ -1,5 +1,7 @@
-"""Writes pictures as a clip that browsers play."""
+"""Writes pictures as a clip that browsers play, or as stills."""
 
+import base64
+import io
 import itertools
 from collections.abc import Iterable
 from fractions import Fraction
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import av
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from PIL import Image
 
 from t2t_avsd.errors import UserError
 from t2t_avsd.extractors.extractor import Picture
@@ -17,6 +20,19 @@ _ENCODINGS = {
     ".webm": ("libvpx-vp9", {"crf": "14", "b": "0", "cpu-used": "5"}, {}),
 }
 _SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
+
+
+def fitted_size(aspect: float, side: int) -> tuple[int, int]:
+    """The even height and width, the longer of them `side`, whose ratio is nearest `aspect`."""
+    short = max(2 * round(side / max(aspect, 1 / aspect) / 2), 2)
+    return (short, side) if aspect >= 1 else (side, short)
+
+
+def jpeg_url(picture: Picture) -> str:
+    """A data URL, as web pages and chat APIs take a picture."""
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=90)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def write_video(pictures: Iterable[Picture], path: Path, rate: float) -> None:
