@@ -14,6 +14,7 @@ from t2t_avsd.errors import UserError
 
 WEIGHTS_FILE = "model.safetensors"
 _SHARDS_FILE = f"{WEIGHTS_FILE}.index.json"  # A large model has this in its place.
+_DAY_SECONDS = 86_400
 
 
 def is_model_name(name: str) -> bool:
@@ -101,6 +102,10 @@ class ModelFiles:
 
     @contextlib.contextmanager
     def _fetching(self, name: str) -> Iterator[None]:
+        from huggingface_hub import constants
+
+        # Behind a mirror, people set this to years. httpcore2 overflows on a wait of over 24 days.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY_SECONDS)
         try:
             yield
         except Exception as error:  # The hub's client and its HTTP library share no base class.
