@@ -18,6 +18,7 @@ from t2t_avsd.asking.question_files import Conversation, QuestionFile
 from t2t_avsd.asking.video_folder import VideoFolder
 from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
+from t2t_avsd.data.layouts import evidence_cell
 from t2t_avsd.data.tables import table_bytes
 from t2t_avsd.decoding.inputs import check_inputs
 from t2t_avsd.errors import UserError
@@ -36,7 +37,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, answer: Answer) -> Cells:
-        spans = "; ".join(f"{start:.1f}-{end:.1f}" for start, end in answer.evidence or ())
+        spans = evidence_cell(answer.evidence or ())
         return cls(answer.tokens, answer.text, spans, bool(answer.unknown_words), answer.notes)
 
 
@@ -170,12 +171,12 @@ def _check_inputs(
 
 
 def _filled(file: QuestionFile, answers: dict[int, Cells], path: Path) -> bytes:
-    table = file.table
-    answer, evidence = table.column("answer"), table.column("evidence")
-    assert answer is not None and evidence is not None
-    rows = [list(row) for row in table.rows]
-    for row, cells in answers.items():
-        rows[row][answer], rows[row][evidence] = cells.text, cells.evidence
+    table = file.table.filled(
+        {
+            "answer": {row: cells.text for row, cells in answers.items()},
+            "evidence": {row: cells.evidence for row, cells in answers.items()},
+        }
+    )
     # A spreadsheet that saves semicolons expects them too.
     delimiter = "\t" if path.suffix.lower() == ".tsv" else ";" if table.delimiter == ";" else ","
-    return table_bytes(replace(table, rows=rows, delimiter=delimiter))
+    return table_bytes(replace(table, delimiter=delimiter))

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 from t2t_avsd.asking.assistant import NamedVideo
+from t2t_avsd.data.dialogue import id_of
 from t2t_avsd.data.dialogue_files import check_video_id
 from t2t_avsd.errors import UserError
 from t2t_avsd.video.decoding import open_clip
-from t2t_avsd.video.listing import SUFFIXES, video_id, videos_under
+from t2t_avsd.video.listing import video_id, videos_under
 from t2t_avsd.video.stream_folder import printable
 
 
@@ -34,7 +35,8 @@ class VideoFolder:
                 self._by_name[_plain(name).casefold()].append(clip)
 
     def find(self, name: str) -> NamedVideo:
-        name = _plain(name)
+        # Features are saved without folders.
+        name = _plain(name if self._folder else PureWindowsPath(name).name)
         # Folders and case count only where they tell two files apart.
         alike = self._by_name.get(name.casefold(), [])
         same = [clip for clip in alike if name in (_plain(clip.name), video_id(clip))]
@@ -46,10 +48,7 @@ class VideoFolder:
         if not self._features_dir:
             raise UserError(f"{self._folder} has no such video.")
         check_video_id(name, str(self._features_dir))
-        is_file_name = PurePosixPath(name).suffix.lower() in SUFFIXES
-        return NamedVideo(
-            PurePosixPath(name).stem if is_file_name else name, None, self._features_dir
-        )
+        return NamedVideo(id_of(name), None, self._features_dir)
 
     def require_all(self, names: Sequence[str]) -> None:
         """For a file that is written whole or not at all: one error lists every bad video."""

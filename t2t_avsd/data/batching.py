@@ -1,6 +1,7 @@
 """Dialogues to the tensors that a model reads. Whatever a dialogue's turns share stands once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,26 +78,25 @@ def group[Item](
 
 
 def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> Batch:
-    """A batch of the wanted turns. A turn with no answer is left out of later histories."""
+    """A batch of the wanted turns, each with its history."""
+    if is_wanted is is_trained:
+        examples = [part for example in examples for part in _as_conversations(example)]
     questions: list[str] = []
     answers, rows, history_sizes, histories = [], [], [], []
     spans: list[Span] = []
     span_turns: list[int] = []
     for row, example in enumerate(examples):
-        said: list[str] = []
-        seen = 0
-        for turn in example.dialogue.turns:
+        longest: Sequence[str] = ()
+        for turn, history in zip(example.dialogue.turns, example.dialogue.histories(), strict=True):
             if is_wanted(turn):
-                seen = len(said)
+                longest = history
                 spans += turn.evidence
                 span_turns += [len(questions)] * len(turn.evidence)
                 questions.append(turn.question)
                 answers.append(turn.answer or "")
                 rows.append(row)
-                history_sizes.append(seen)
-            if turn.answer is not None:
-                said += [turn.question, turn.answer]
-        histories.append(said[:seen])
+                history_sizes.append(len(history))
+        histories.append(longest)
 
     turns = Turns(
         question=tf.constant(questions, tf.string),
@@ -109,6 +109,15 @@ def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> B
         tf.constant(spans, tf.float32, [len(spans), 2]), tf.constant(span_turns, tf.int32)
     )
     return Batch(collate_frames(examples), turns, tf.constant(answers, tf.string), evidence)
+
+
+def _as_conversations(example: Example) -> list[Example]:
+    """A language model is trained on a row as one text, so independent turns get a row each."""
+    dialogue = example.dialogue
+    if not dialogue.independent:
+        return [example]
+    alone = (replace(dialogue, turns=(turn,)) for turn in dialogue.turns if is_trained(turn))
+    return [Example(each, example.frames) for each in alone] or [example]
 
 
 def collate_frames(examples: Sequence[Example]) -> dict[str, Features]:

@@ -1,30 +1,24 @@
-"""Reads and writes dialogue files: the challenge's JSON, the CVPR release's, and JSON Lines."""
+"""The one reader of dialogue files, in any of `layouts`. It writes the challenge's layout."""
 
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from t2t_avsd.data.dialogue import Dialogue, Span, Turn
+from t2t_avsd.data import layouts
+from t2t_avsd.data.dialogue import Dialogue, Span, Turn, id_of
+from t2t_avsd.data.json_values import KINDS, Json, field, is_json, optional_field, parse, shown
+from t2t_avsd.data.layouts import PLACEHOLDER, Entry, Slot
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
-from t2t_avsd.errors import UserError
+from t2t_avsd.data.tables import Table, read_table, table_bytes
+from t2t_avsd.errors import UserError, naming
 from t2t_avsd.files import read_bytes, write_atomically
 
-PLACEHOLDER = "__UNDISCLOSED__"
-
-_LAYOUTS = (
-    'Expected {"dialogs": [{"image_id": "ID", "dialog": [{"question": "...", "answer": "..."}]}]}, '
-    'or one such dialogue a line, or the CVPR release\'s {"ID": {"data": [turns]}}.'
-)
-_KINDS: dict[type, str] = {str: "text in quotes", list: "a list"}
-_VALUE_START = re.compile(r"\S")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold half an emoji; UTF-8 cannot.
-
-Json = dict[str, Any]
+_EMPTY_ANSWER = f'the answer is empty. Write "{PLACEHOLDER}" where there is none.'
 
 
 class _Required(NamedTuple):
@@ -34,8 +28,13 @@ class _Required(NamedTuple):
 
 def read_dialogues(path: Path) -> list[Dialogue]:
     """A file's dialogues, in order, to learn from: an empty answer is refused."""
-    dialogues = DialogueFile(path).dialogues()
-    refuse_empty_answers(dialogues, str(path))
+    file = DialogueFile(path)
+    dialogues = file.dialogues()
+    for slot, turn in file.slots_of(dialogues):
+        if not all(map(str.strip, turn.answers)):
+            raise UserError(f"{slot.where}: {_EMPTY_ANSWER}")
+    with naming(path):
+        refuse_shared_ids(dialogues)
     return dialogues
 
 
@@ -43,10 +42,20 @@ def refuse_empty_answers(dialogues: Iterable[Dialogue], where: str) -> None:
     for dialogue in dialogues:
         for number, turn in enumerate(dialogue.turns, 1):
             if not all(map(str.strip, turn.answers)):
-                raise UserError(
-                    f"{where}, video {dialogue.video_id}, turn {number}: the answer is empty. "
-                    f'Write "{PLACEHOLDER}" where there is none.'
-                )
+                place = f"{where}, video {dialogue.video_id}, turn {number}"
+                raise UserError(f"{place}: {_EMPTY_ANSWER}")
+
+
+def refuse_shared_ids(dialogues: Iterable[Dialogue]) -> None:
+    """Features are saved by id, so clips of one name in two folders would get the same ones."""
+    first: dict[str, PureWindowsPath] = {}
+    for dialogue in dialogues:
+        clip = PureWindowsPath(dialogue.clip)
+        if clip.parent.parts and first.setdefault(dialogue.video_id, clip).parent != clip.parent:
+            raise UserError(
+                f"{first[dialogue.video_id].as_posix()} and {clip.as_posix()} would both have the "
+                f"features {dialogue.video_id}.npy. Rename one."
+            )
 
 
 def write_dialogues(dialogues: Iterable[Dialogue], destination: Path) -> None:
@@ -67,37 +76,27 @@ def check_video_id(video_id: str, where: str) -> None:
 
 
 class DialogueFile:
-    """A file's JSON values as they are stored, so that they can be changed and written back."""
+    """A file as it is stored, so that it can be written back with answers in it."""
 
-    def __init__(self, path: Path, data: bytes | None = None) -> None:
-        """`data` is the file's content, if it has been read already."""
+    def __init__(
+        self, path: Path, data: bytes | None = None, blank_columns: Sequence[str] = ()
+    ) -> None:
+        """`data` is the file's content, if it has been read already.
+
+        A table's `blank_columns` are emptied, or added, before it is read.
+        """
         self._path = path
-        self._values = _parse(path, read_bytes(path) if data is None else data)
-        first = self._values[0] if self._values else None
-        self._is_lines = len(self._values) > 1 or (
-            isinstance(first, dict) and not {"image_id", "dialog"}.isdisjoint(first)
-        )
-
-    def _entries(self) -> Iterator[tuple[str, Json, str]]:
-        """Each dialogue's video id, its fields, and the key that holds its turns."""
-        match self._values:
-            case lines if self._is_lines:
-                listed = lines
-            case [{"dialogs": list(listed)}] | [list(listed)]:
-                pass
-            case [dict(videos)] if any(
-                isinstance(fields, dict) and "data" in fields for fields in videos.values()
-            ):
-                yield from ((video_id, fields, "data") for video_id, fields in videos.items())
-                return
-            case _:
-                raise UserError(f"{self._path} is not a dialogue file. {_LAYOUTS}")
-        for number, fields in enumerate(listed, 1):
-            yield (
-                _field(fields, "image_id", str, f"{self._path}, dialogue {number}"),
-                fields,
-                "dialog",
-            )
+        self.table: Table | None = None
+        self._written: layouts.Cells = {}
+        data = read_bytes(path) if data is None else data
+        if is_json(data):
+            self._values = parse(path, data)
+            self._entries = layouts.json_entries(path, self._values)
+        else:
+            table = read_table(path, data, ("video", "question"))
+            blank = dict.fromkeys(range(len(table.rows)), "")
+            self.table = table.filled(dict.fromkeys(blank_columns, blank))
+            self._entries = layouts.table_entries(path, self.table, self._written)
 
     def dialogues(
         self, require_questions: bool = True, require_answers: bool = True
@@ -108,9 +107,10 @@ class DialogueFile:
         A file of questions may leave out its answers, or leave them blank.
         """
         required = _Required(require_questions, require_answers)
-        dialogues = [self._dialogue(*entry, required) for entry in self._entries()]
+        dialogues = [d for entry in self._entries for d in self._dialogues(entry, required)]
         if not dialogues:
-            raise UserError(f"{self._path} holds no dialogues. {_LAYOUTS}")
+            lack = "has no questions." if self.table else f"holds no dialogues. {layouts.EXPECTED}"
+            raise UserError(f"{self._path} {lack}")
         if all(turn.answers for dialogue in dialogues for turn in dialogue.turns):
             return dialogues
         return [
@@ -118,143 +118,105 @@ class DialogueFile:
             for d in dialogues
         ]
 
+    def slots_of(self, dialogues: Iterable[Dialogue]) -> Iterator[tuple[Slot, Turn]]:
+        """Each turn of what `dialogues()` gave, with its place in the file."""
+        slots = (slot for entry in self._entries for slot in entry.slots)
+        return zip(slots, (turn for d in dialogues for turn in d.turns), strict=True)
+
     def text_with(self, answered: Sequence[Dialogue]) -> str:
         """The file again, with the answer and the evidence of each of `answered`'s targets."""
-        for dialogue, (_, fields, turns_key) in zip(answered, self._entries(), strict=True):
-            for stored, turn in zip(fields[turns_key], dialogue.turns, strict=True):
-                if turn.is_target:
-                    stored.pop("reason", None)
-                    stored |= {k: value for k, value in _turn_json(turn).items() if k != "question"}
-        indent = None if self._is_lines else 2
+        for slot, turn in self.slots_of(answered):
+            if turn.is_target:
+                slot.write(turn)
+        if self.table:
+            return table_bytes(self.table.filled(self._written)).decode()
+        indent = None if layouts.is_entry(self._values[0]) else 2
         return "".join(json.dumps(value, indent=indent) + "\n" for value in self._values)
 
-    def _dialogue(
-        self, video_id: str, fields: Json, turns_key: str, required: _Required
-    ) -> Dialogue:
-        video_id = _text(video_id, "video id", str(self._path)).strip()
-        check_video_id(video_id, str(self._path))
+    def _dialogues(self, entry: Entry, required: _Required) -> Iterator[Dialogue]:
+        """One, unless a video has more independent questions than a dialogue may hold."""
+        named = entry.slots[0].where if entry.is_path else str(self._path)
+        video = _text(entry.video, "video id", named).strip()
+        video_id = id_of(video) if entry.is_path else video
+        check_video_id(video_id, named)
         where = f"{self._path}, video {video_id}"
-        turns = _field(fields, turns_key, list, where)
-        if not 1 <= len(turns) <= MAX_TURNS:
-            raise UserError(f"{where}: {len(turns)} turns. A dialogue has 1 to {MAX_TURNS}.")
         caption, summary = (
-            "" if fields.get(key) is None else _text(fields[key], key, where)
-            for key in ("script" if turns_key == "data" else "caption", "summary")
+            "" if text is None else _text(text, name, where)
+            for name, text in (("caption", entry.caption), ("summary", entry.summary))
         )
-        read = tuple(
-            _turn(turn, f"{where}, turn {number}", required) for number, turn in enumerate(turns, 1)
-        )
-        said = " ".join(f"{turn.question} {turn.answer or ''}" for turn in read)
-        if (words := word_count(said, MAX_DIALOGUE_WORDS)) > MAX_DIALOGUE_WORDS:
+        turns = [_turn(slot.fields, slot.where, required) for slot in entry.slots]
+        if not entry.independent and (words := _words(turns)) > MAX_DIALOGUE_WORDS:
             raise UserError(f"{where}: {words} words in all. The limit is {MAX_DIALOGUE_WORDS}.")
-        return Dialogue(video_id, read, caption, summary)
+        clip = "" if video == video_id else video
+        for own in _within_limits(turns) if entry.independent else [turns]:
+            yield Dialogue(video_id, tuple(own), caption, summary, entry.independent, clip)
+
+
+def _words(turns: Sequence[Turn]) -> int:
+    said = " ".join(f"{turn.question} {turn.answer or ''}" for turn in turns)
+    return word_count(said, MAX_DIALOGUE_WORDS)
+
+
+def _within_limits(turns: list[Turn]) -> list[list[Turn]]:
+    if len(turns) <= MAX_TURNS and _words(turns) <= MAX_DIALOGUE_WORDS:
+        return [turns]
+    half = len(turns) // 2
+    return _within_limits(turns[:half]) + _within_limits(turns[half:])
 
 
 def _turn(fields: Json, where: str, required: _Required) -> Turn:
-    is_blank = isinstance(fields, dict) and fields.get("answer") in (None, "")
-    given = (
-        PLACEHOLDER
-        if is_blank and not required.answers
-        else _field(fields, "answer", object, where)
+    if not required.answers and isinstance(fields, dict) and fields.get("answer") in (None, ""):
+        fields = fields | {"answer": PLACEHOLDER}
+    given = field(fields, "answer", object, where)
+    reasons, candidates, ranking = (
+        optional_field(fields, key, list, where) for key in ("reason", "candidates", "ranking")
     )
+    if candidates and type(given) is int:
+        if given not in range(len(candidates)):
+            last = len(candidates) - 1
+            raise UserError(f"{where}: the answer is {given}, but the candidates are 0 to {last}.")
+        given = candidates[given]
     answers = [
         _text(answer, "answer", where)
         for answer in (given if given and isinstance(given, list) else [given])
     ]
     question = ""
     if required.questions or "question" in fields:
-        question = _text(_field(fields, "question", str, where), "question", where)
-    reasons = [] if fields.get("reason") is None else _field(fields, "reason", list, where)
+        question = _text(field(fields, "question", str, where), "question", where)
+    if not all(type(n) is int for n in ranking) or sorted(ranking) != list(range(len(ranking))):
+        raise UserError(
+            f"{where}: a ranking has each candidate's number once, from 0, not {shown(ranking)}."
+        )
     return Turn(
         question,
         tuple(answer for answer in answers if answer.strip().upper() != PLACEHOLDER),
         evidence=tuple(_span(reason, where) for reason in reasons),
+        candidates=tuple(_text(candidate, "candidate", where) for candidate in candidates),
+        ranking=tuple(ranking),
     )
 
 
 def _span(reason: Json, where: str) -> Span:
     """Kept as given: three of DSTC10's own spans end before they start."""
-    times = _field(reason, "timestamp", list, where)
+    times = field(reason, "timestamp", list, where)
     if len(times) != 2 or not all(type(t) in (int, float) and abs(t) < math.inf for t in times):
-        raise UserError(f"{where}: a timestamp is [start, end] in seconds, not {_shown(times)}.")
+        raise UserError(f"{where}: a timestamp is [start, end] in seconds, not {shown(times)}.")
     return float(times[0]), float(times[1])
-
-
-def _field(fields: Any, key: str, kind: type, where: str) -> Any:
-    if not isinstance(fields, dict):
-        raise UserError(f'{where}: expected an object with "{key}", not {_shown(fields)}.')
-    if key not in fields:
-        raise UserError(f'{where}: "{key}" is missing. Its keys are {_shown(list(fields))}.')
-    if not isinstance(fields[key], kind):
-        raise UserError(f'{where}: "{key}" must be {_KINDS[kind]}, not {_shown(fields[key])}.')
-    return fields[key]
 
 
 def _text(value: Any, name: str, where: str) -> str:
     if not isinstance(value, str):
         hint = f' Write "{PLACEHOLDER}" where there is none.' if name == "answer" else ""
-        raise UserError(f"{where}: the {name} must be {_KINDS[str]}, not {_shown(value)}.{hint}")
+        raise UserError(f"{where}: the {name} must be {KINDS[str]}, not {shown(value)}.{hint}")
     if (words := word_count(value, MAX_WORDS)) > MAX_WORDS:
         raise UserError(f"{where}: the {name} has {words} words. The limit is {MAX_WORDS}.")
     return value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)
 
 
-def _shown(value: Any) -> str:
-    text = json.dumps(value)
-    return text if len(text) <= 80 else f"{text[:80]}..."
-
-
-def _parse(path: Path, data: bytes) -> list[Any]:
-    """Every JSON value in the file: one for JSON, one a dialogue for JSON Lines."""
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-        fields = dict(pairs)
-        if len(fields) < len(pairs):
-            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-            raise UserError(f"{path}: the key {key!r} is given twice in {_shown(fields)}.")
-        return fields
-
-    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
-    values = []
-    try:
-        text = data.decode(json.detect_encoding(data))
-        position = 0
-        while found := _VALUE_START.search(text, position):
-            value, position = decoder.raw_decode(text, found.start())
-            values.append(value)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        place = _last_place(text[: error.pos])
-        raise UserError(f"{path}{place}: the JSON is broken or cut short. {error}.") from None
-    except (RecursionError, ValueError) as error:
-        raise UserError(f"{path} is not a dialogue file: {error}.") from None
-    return values
-
-
-def _last_place(text: str) -> str:
-    """The last video and turn that the readable part of a broken file names."""
-    videos = list(re.finditer(r'"image_id"\s*:\s*"([^"]*)"|"([^"]+)"\s*:\s*\{', text))
-    if not videos:
-        return ""
-    last = videos[-1]
-    turn = max(text.count(key, last.end()) for key in ('"question"', '"answer"'))
-    return f", at or after video {last[1] or last[2]}, turn {max(turn, 1)}"
-
-
 def _dialogue_json(dialogue: Dialogue) -> Json:
-    described = {"caption": dialogue.caption, "summary": dialogue.summary}
+    optional = {key: getattr(dialogue, key) for key in ("caption", "summary", "independent")}
     return {
         "image_id": dialogue.video_id,
-        **{key: text for key, text in described.items() if text},
-        "dialog": [_turn_json(turn) for turn in dialogue.turns],
+        **{key: value for key, value in optional.items() if value},
+        "dialog": [layouts.turn_json(turn) for turn in dialogue.turns],
     }
-
-
-def _turn_json(turn: Turn) -> Json:
-    answers = list(turn.answers) or [PLACEHOLDER]
-    fields: Json = {"question": turn.question, "answer": answers if answers[1:] else answers[0]}
-    if turn.evidence:
-        fields["reason"] = [{"timestamp": list(span)} for span in turn.evidence]
-    return fields

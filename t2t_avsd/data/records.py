@@ -11,9 +11,11 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
-from t2t_avsd.data.dialogue_files import PLACEHOLDER
+from t2t_avsd.data.layouts import PLACEHOLDER
 
-FORMAT = 1
+FORMAT = 2
+# Stored only where they are set, so that data without them keep the fingerprint of format 1.
+_SINCE_FORMAT_2 = ("candidates", "ranking", "independent", "clip")
 METADATA_FILE = "metadata.json"
 WORD_COUNTS_FILE = "word_counts.json"
 DIALOGUES_FILE = "dialogues-{split}.jsonl"  # The text alone, to be read without the frames.
@@ -60,16 +62,20 @@ def record(example: Example) -> dict[str, Any]:
 
 
 def encode_dialogue(dialogue: Dialogue) -> str:
-    return json.dumps(dialogue, default=vars)
+    def stored(item: Dialogue | Turn) -> dict[str, Any]:
+        return {k: value for k, value in vars(item).items() if value or k not in _SINCE_FORMAT_2}
+
+    return json.dumps(dialogue, default=stored)
 
 
 def decode_dialogue(text: str | bytes) -> Dialogue:
     fields = json.loads(text)
-    turns = tuple(
-        Turn(t["question"], tuple(t["answers"]), t["is_target"], tuple(map(tuple, t["evidence"])))
-        for t in fields["turns"]
-    )
-    return Dialogue(fields["video_id"], turns, fields["caption"], fields["summary"])
+    turns = (Turn(**{k: _frozen(value) for k, value in t.items()}) for t in fields.pop("turns"))
+    return Dialogue(turns=tuple(turns), **fields)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def record_offsets(shard: Path) -> list[int]:

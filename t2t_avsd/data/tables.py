@@ -7,8 +7,8 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from t2t_avsd.errors import UserError
@@ -30,6 +30,23 @@ class Table:
     def column(self, name: str) -> int | None:
         names = list(map(_plain, self.header))
         return names.index(name) if name in names else None
+
+    def records(self) -> list[dict[str, str]]:
+        """Each row's cells without their outer spaces, by their columns' names in lower case."""
+        names = list(map(_plain, self.header))
+        return [dict(zip(names, map(str.strip, row), strict=True)) for row in self.rows]
+
+    def filled(self, columns: Mapping[str, Mapping[int, str]]) -> Table:
+        """With new cells, by column and then by row. A column that it lacks is added."""
+        added = [name for name in columns if self.column(name) is None]
+        rows = [[*row, *[""] * len(added)] for row in self.rows]
+        table = replace(self, header=[*self.header, *added], rows=rows)
+        for name, cells in columns.items():
+            column = table.column(name)
+            assert column is not None
+            for row, cell in cells.items():
+                rows[row][column] = cell
+        return table
 
 
 def read_table(path: Path, data: bytes, required: Sequence[str]) -> Table:

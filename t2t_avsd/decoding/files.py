@@ -13,7 +13,7 @@ from t2t_avsd.asking.answer import unknown_words_note
 from t2t_avsd.data.batching import batch_spec, collate, group, is_decoded, is_trained
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Dialogue, Example, Frames
-from t2t_avsd.data.dialogue_files import DialogueFile, dialogues_text
+from t2t_avsd.data.dialogue_files import DialogueFile, dialogues_text, refuse_shared_ids
 from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
 from t2t_avsd.decoding.destination import Answered, Destination, Origin
@@ -68,7 +68,7 @@ def decode_file(
 ) -> int:
     """Fills in the file's placeholders or, if it has none, answers every turn anew."""
     file = DialogueFile(source)
-    dialogues = file.dialogues()
+    dialogues = file.dialogues(require_answers=file.table is None)
     answerer.check(dialogues)
     examples, feature_files = _with_features(answerer, dialogues, features_dir, optional_streams)
     destination = Destination(path, answerer.hparams, origin, [source, *feature_files], overwrite)
@@ -119,6 +119,7 @@ def _with_features(
         raise unknown_name("optional stream", name, names[1:])
     if not (streams and features_dir):  # The model reads the clips themselves.
         return map(Example, dialogues), []
+    refuse_shared_ids(dialogues)
     folder = FeatureFolder(features_dir, optional=names[1:])
     folder.require(streams, videos)
     all_may_lack = {*SILENT_VIDEOS_LACK, *optional}

@@ -34,7 +34,7 @@ class AssistantAnswerer:
                     with naming(f"Video {dialogue.video_id}, turn {number}"):
                         check_question(turn.question)
         if self._assistant.reads_pictures:
-            asked = (d.video_id for d in dialogues if any(turn.is_target for turn in d.turns))
+            asked = (d.video for d in dialogues if any(turn.is_target for turn in d.turns))
             self._videos.require_all(list(asked))
 
     def answer_all(
@@ -55,15 +55,13 @@ class AssistantAnswerer:
 
     def _queries(self, example: Example) -> list[Query]:
         """Each target comes after the true earlier answers."""
-        dialogue, queries = example.dialogue, []
+        dialogue = example.dialogue
         if not any(turn.is_target for turn in dialogue.turns):
             return []
         with naming(f"Video {dialogue.video_id}"):
-            video = self._assistant.read(example.frames or self._videos.find(dialogue.video_id))
-        history: list[str] = []
-        for turn in dialogue.turns:
-            if turn.is_target:
-                queries.append(Query(video, turn.question, tuple(history), dialogue.caption))
-            if turn.answer is not None:
-                history += [turn.question, turn.answer]
-        return queries
+            video = self._assistant.read(example.frames or self._videos.find(dialogue.video))
+        return [
+            Query(video, turn.question, history, dialogue.caption)
+            for turn, history in zip(dialogue.turns, dialogue.histories(), strict=True)
+            if turn.is_target
+        ]

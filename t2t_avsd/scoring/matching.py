@@ -7,7 +7,8 @@ from pathlib import Path
 from unicodedata import normalize
 
 from t2t_avsd.data.dialogue import Dialogue, Turn
-from t2t_avsd.data.dialogue_files import PLACEHOLDER, DialogueFile
+from t2t_avsd.data.dialogue_files import DialogueFile
+from t2t_avsd.data.layouts import PLACEHOLDER
 from t2t_avsd.decoding.record import answered_turns, record_path
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import read_bytes

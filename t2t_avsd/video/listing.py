@@ -8,24 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+from t2t_avsd.data.dialogue import VIDEO_SUFFIXES
 from t2t_avsd.errors import UserError
-
-# What counts as a video inside a folder. A file that is named outright may have any suffix.
-SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".gif"),
-    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".flv", ".wmv", ".ogv"),
-)
 
 
 def find_videos(paths: Iterable[Path]) -> list[Path]:
-    """The named files, and the videos at any depth in the named folders. No two share a stem."""
+    """The named files, of any suffix, and the videos at any depth in the named folders.
+
+    No two share a stem.
+    """
     by_stem: dict[str, Path] = {}
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
         videos = sorted(videos_under(path)) if path.is_dir() else [path]
         if not videos:
-            raise UserError(f"{path} has no videos: no file ends in {' '.join(SUFFIXES)}.")
+            raise UserError(f"{path} has no videos: no file ends in {' '.join(VIDEO_SUFFIXES)}.")
         for video in videos:
             # Some file systems ignore case, and features are copied between machines.
             first = by_stem.setdefault(video_id(video).casefold(), video)
@@ -53,7 +51,7 @@ def videos_under(folder: Path) -> Iterator[Path]:
         if entry.is_dir():
             is_loop = any(entry.samefile(above) for above in entry.parents)
             yield from () if is_loop else videos_under(entry)
-        elif entry.suffix.lower() in SUFFIXES:
+        elif entry.suffix.lower() in VIDEO_SUFFIXES:
             yield entry
 
 

@@ -146,7 +146,7 @@ def test_a_table_is_read_however_it_was_saved(tmp_path, data):
     [
         (CLEAN.encode("cp1252"), "line 2: this is not UTF-8"),
         (b"PK\x03\x04", "is a workbook"),
-        (b"", "needs a header with video and question"),
+        (b"video", "needs a header with video and question"),
         (b"clip,question\na,b", "It starts 'clip,question'"),
         (b"video,question\n", "has no questions"),
         (b"video,question\na,Red, or blue?", "line 2: 3 cells under 2 columns"),

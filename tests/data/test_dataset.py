@@ -150,7 +150,7 @@ def test_damage_is_reported(copied, pattern, damage):
 
 def test_a_newer_format_is_refused(copied):
     [path] = copied.rglob("metadata.json")
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     with pytest.raises(UserError, match="newer"):
         Dataset.open("avsd", copied)
 

@@ -179,7 +179,7 @@ def test_a_cut_file_names_where_it_ends(saved, layout):
         ('{"annotations": []}', "not a dialogue file"),
         ('{"dialogs": []}', "no dialogues"),
         ('{"A": {"data": []}, "A": {"data": []}}', "'A' is given twice"),
-        ("[" * 5000, "not a dialogue file"),
+        ("[" * 5_000_000, "not a dialogue file"),
         (challenge(ENTRIES[:1]).replace("\u2028", ""), "line 6: this is not UTF-8"),
     ],
     ids=["empty", "other", "none", "repeat", "nested", "latin-1"],
