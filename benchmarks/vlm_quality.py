@@ -10,21 +10,15 @@ video yardstick's. A question's swapped video is the next one in the file.
 import argparse
 import csv
 import json
-import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from nltk.stem import PorterStemmer
 
 import t2t_avsd
+from t2t_avsd.scoring.short_answers import is_right
 
 INSTRUCTION, TOKENS = "Answer in one word.", 4
-stem = PorterStemmer().stem
-
-
-def is_right(answer: str, reference: str) -> bool:
-    return stem(reference) in [stem(word) for word in re.findall(r"\w+", answer.lower())[:3]]
 
 
 def figures(rows: list[dict]) -> dict[str, float]:

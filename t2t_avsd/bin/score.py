@@ -15,7 +15,10 @@ from t2t_avsd.errors import UserError
 from t2t_avsd.outputs import claim
 from t2t_avsd.paths import user_path
 
-_PROTOCOLS = "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8 or dstc10"
+_PROTOCOLS = (
+    "nlgeval (the paper's), prototype, prototype_nlgeval, dstc7, dstc8, dstc10, short_answer, "
+    "multiple_choice or ranking"
+)
 
 command = Command(__doc__, uses_registry=False)
 HYPOTHESES = flags.DEFINE_multi_string(
@@ -29,6 +32,7 @@ PROTOCOL = command.string("protocol", None, f"One of {_PROTOCOLS}.")
 METRICS = command.merged(
     "metrics", None, "Some of bleu,meteor,rouge_l,cider (and iou, for dstc10). All by default."
 )
+SUBSET = command.boolean("subset", False, "Score only the turns that every system has answered.")
 JSON = command.boolean("json", False, "Print one JSON object, on coco-caption's scale (0.305).")
 PER_ANSWER_FILE = command.path("per_answer_file", "Write each answer's scores here.")
 OVERWRITE = command.overwrite()
@@ -61,7 +65,9 @@ def main() -> None:
         refuse([OVERWRITE], "without --per_answer_file")
     metrics = (METRICS.value or "").lower().replace("-", "_").replace(",", " ").split()
 
-    evaluation = score_files(hypotheses, references, PROTOCOL.value, metrics, TOKENIZE.value)
+    evaluation = score_files(
+        hypotheses, references, PROTOCOL.value, metrics, TOKENIZE.value, SUBSET.value
+    )
     comparison = evaluation.compare(SAMPLES.value, SEED.value) if hypotheses[1:] else None
     if destination:
         destination.write(report.as_answer_lines(evaluation))

@@ -45,24 +45,23 @@ def paired_bootstrap(
 ) -> list[dict[str, Estimate]]:
     """Each system's estimates, by key, with percentile intervals.
 
-    `groups` names each answer's dialogue. Whole dialogues are drawn, since answers about one video
-    are not independent, and drawing them singly would make the intervals too narrow.
+    `groups` names each answer's video. Whole videos are drawn, since answers about one video are
+    not independent, and drawing them singly would make the intervals too narrow.
     """
-    check_samples(samples)
-    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    group_of_answer = np.array([numbers[group] for group in groups])
-    scores = [_sampled_scores(measures, group_of_answer, samples, seed) for measures in systems]
-    return [{key: _estimate(own[key], scores[0][key]) for key in own} for own in scores]
+    scores = [sampled_scores(measures, groups, samples, seed) for measures in systems]
+    return [{key: estimate(own[key], scores[0][key]) for key in own} for own in scores]
 
 
-def _sampled_scores(
-    measures: Sequence[Measure], groups: np.ndarray, samples: int, seed: int
+def sampled_scores(
+    measures: Sequence[Measure], groups: Sequence[Hashable], samples: int, seed: int
 ) -> dict[str, Table]:
     """Each key's scores [1 + samples]: on the whole set, then on the sets that `seed` draws."""
+    check_samples(samples)
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     statistics = np.hstack([measure.statistics for measure in measures])  # [answers, statistics]
-    count = groups.max() + 1
+    count = len(numbers)
     of_groups = np.zeros((count, statistics.shape[1]))
-    np.add.at(of_groups, groups, statistics)
+    np.add.at(of_groups, [numbers[group] for group in groups], statistics)
     random = np.random.default_rng(seed)
     draws = (
         np.bincount(random.integers(count, size=count), minlength=count) for _ in range(samples)
@@ -76,7 +75,8 @@ def _sampled_scores(
     }
 
 
-def _estimate(scores: Table, first: Table) -> Estimate:
+def estimate(scores: Table, first: Table) -> Estimate:
+    """From one key's `sampled_scores` of two systems."""
     differences = scores - first
     return Estimate(
         float(scores[0]), _interval(scores[1:]), float(differences[0]), _interval(differences[1:])

@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from unicodedata import normalize
 
 from t2t_avsd.data.dialogue import Turn
 from t2t_avsd.errors import UserError
 from t2t_avsd.scoring import bootstrap
+from t2t_avsd.scoring.choices import candidates_named, choice_measure, rank_measure
 from t2t_avsd.scoring.iou import iou_measures
 from t2t_avsd.scoring.matching import References, Target
 from t2t_avsd.scoring.measure import Measure, Table
 from t2t_avsd.scoring.metrics import METRICS, check_metrics, measure_systems, split_at_whitespace
 from t2t_avsd.scoring.protocols import Protocol, protocol_named
 from t2t_avsd.scoring.ptb import ptb_tokenize
+from t2t_avsd.scoring.short_answers import accuracy_measure
 from t2t_avsd.text import tokenizer
 
 
@@ -47,6 +50,7 @@ class Evaluation:
     systems: list[System]
     tokenized: bool  # Whether both sides were first split as the corpus is.
     notes: list[str]  # What a reader of these scores should know.
+    subset_of: int | None = None  # How many answers the references have, if not all were scored.
 
     @property
     def references_per_answer(self) -> float:
@@ -59,8 +63,8 @@ class Evaluation:
     ) -> list[dict[str, bootstrap.Estimate]]:
         """Each system's scores, and their differences from the first's, with 95% intervals."""
         measures = [system.measures for system in self.systems]
-        dialogues = [target.dialogue for target in self.targets]
-        return bootstrap.paired_bootstrap(measures, dialogues, samples, seed)
+        videos = [target.video_id for target in self.targets]
+        return bootstrap.paired_bootstrap(measures, videos, samples, seed)
 
 
 def score_files(
@@ -69,24 +73,25 @@ def score_files(
     protocol: str,
     metrics: Collection[str] | None = None,
     tokenize: bool | None = None,
+    subset: bool = False,
 ) -> Evaluation:
     """Scores each file of `hypotheses`, by default with every metric that the protocol has.
 
     The protocols expect references that are lower-cased and split at punctuation, as the official
     ones are. If they are typed text instead, both sides are first brought to that form. `tokenize`
-    forces that step on or off.
+    forces that step on or off. With `subset`, only the turns that every system answers are scored.
     """
     rules = protocol_named(protocol)
     metrics = _chosen_metrics(rules, metrics)
     truth = References(references, rules)
-    expected = [target.turn for target in truth.targets]
-    if "iou" in metrics and not any(turn.evidence for turn in expected):
+    if "iou" in metrics and not any(target.turn.evidence for target in truth.targets):
         raise UserError(
             f'{references} gives no evidence times ("reason"), so there is no IoU. '
             f"For the other scores, use --metrics={','.join(METRICS)}."
         )
-    systems = [truth.answers_in(path) for path in hypotheses]
-    is_typed = tokenize is None and _share_typed(expected) > rules.typed_share
+    targets, systems = _answered_by_all(truth, hypotheses, subset)
+    expected = [target.turn for target in targets]
+    is_typed = rules.scores_text and tokenize is None and _share_typed(expected) > rules.typed_share
     tokenized = bool(tokenize) or is_typed
 
     def prepared(turn: Turn, filtered: bool = True) -> list[str]:
@@ -99,16 +104,26 @@ def score_files(
     as_stored = truth.is_coco and rules.last_turn_only
 
     def measured_by(names: list[str]) -> list[tuple[list[Measure], dict[str, float]]]:
-        measured = measure_systems(
-            [[prepared(turn)[0] for turn in turns] for turns in systems],
-            [prepared(turn, filtered=not as_stored) for turn in expected],
-            [name for name in names if name != "iou"],
-            ptb_tokenize if rules.uses_ptb else split_at_whitespace,
+        measured = (
+            measure_systems(
+                [[prepared(turn)[0] for turn in turns] for turns in systems],
+                [prepared(turn, filtered=not as_stored) for turn in expected],
+                [name for name in names if name != "iou"],
+                ptb_tokenize if rules.uses_ptb else split_at_whitespace,
+            )
+            if rules.scores_text
+            else [[_right_or_wrong(name, turns, expected) for name in names] for turns in systems]
         )
         return [(measures, _corpus_scores(measures)) for measures in measured]
 
     notes = ["The references are typed text, so both sides were tokenised first."] * is_typed
     notes += truth.notes
+    subset_of = len(truth.targets) if len(targets) < len(truth.targets) else None
+    if subset_of:
+        notes.append(
+            f"This is a subset, {len(targets):,} of {subset_of:,} answers. "
+            "Its scores do not compare with the whole set's."
+        )
     try:
         measured = measured_by(list(metrics))
     except OSError as error:  # Java's. If it was the tokeniser that died, it dies again.
@@ -125,7 +140,8 @@ def score_files(
 
     scored = []
     for path, turns, (measures, scores) in zip(hypotheses, systems, measured, strict=True):
-        if not (tokenized or rules.uses_ptb) and (share := _share_typed(turns)) > 0.1:
+        takes_as_is = rules.scores_text and not (tokenized or rules.uses_ptb)
+        if takes_as_is and (share := _share_typed(turns)) > 0.1:
             notes.append(
                 f"{share:.0%} of the answers in {path} have capitals or attached punctuation, "
                 f"which {rules.name} counts as other words. --tokenize splits them first."
@@ -140,10 +156,34 @@ def score_files(
                     f"The evidence times in {path} are copies of the references', as in DSTC10's "
                     "released test file. Its IoU scores say nothing about the system."
                 )
+        if "choice" in metrics:
+            pairs = zip(turns, expected, strict=True)
+            if strays := sum(not candidates_named(a.answers, e.candidates) for a, e in pairs):
+                notes.append(f"{strays:,} answers in {path} are no candidate, and count as wrong.")
         scored.append(System(path, [turn.answers[0] for turn in turns], measures, scores))
         if empty := scored[-1].empty_answers:
             notes.append(f"Empty answers in {path}: {empty:,} of {len(turns):,}.")
-    return Evaluation(rules, references, truth.targets, scored, tokenized, notes)
+    return Evaluation(rules, references, targets, scored, tokenized, notes, subset_of)
+
+
+def _answered_by_all(
+    truth: References, hypotheses: Sequence[Path], subset: bool
+) -> tuple[list[Target], list[list[Turn]]]:
+    systems = [truth.answers_in(path, subset) for path in hypotheses]
+    is_kept = [all(turns) for turns in zip(*systems, strict=True)]
+    if not any(is_kept):
+        raise UserError(f"No turn is answered in {' and in '.join(map(str, hypotheses))}.")
+    kept = [list(filter(None, compress(turns, is_kept))) for turns in systems]
+    return list(compress(truth.targets, is_kept)), kept
+
+
+def _right_or_wrong(metric: str, turns: Sequence[Turn], expected: Sequence[Turn]) -> Measure:
+    if metric == "ranks":
+        return rank_measure([turn.ranking for turn in turns], expected)
+    answers = [turn.answers[0] for turn in turns]
+    if metric == "choice":
+        return choice_measure(answers, expected)
+    return accuracy_measure(answers, [turn.answers for turn in expected])
 
 
 def _corpus_scores(measures: Sequence[Measure]) -> dict[str, float]:

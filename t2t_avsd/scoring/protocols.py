@@ -1,4 +1,4 @@
-"""The ways in which AVSD answers have been scored. Scores of different protocols never compare."""
+"""The ways in which answers about videos are scored. Scores of two protocols never compare."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,6 +22,15 @@ class Protocol:
     # References count as typed text if the corpus's tokeniser changes more than this share of them.
     typed_share: float = 0.0
 
+    @property
+    def scores_text(self) -> bool:
+        """By overlap with the references, and not as right or wrong."""
+        return not set(self.metrics).isdisjoint(METRICS)
+
+    @property
+    def has_candidates(self) -> bool:
+        return not set(self.metrics).isdisjoint(("choice", "ranks"))
+
     def without_stop_words(self, text: str) -> str:
         if not self.stop_words:
             return text
@@ -43,6 +52,9 @@ PROTOCOLS = {
         _DSTC7,
         _DSTC8,
         replace(_DSTC8, name="dstc10", metrics=(*METRICS, "iou")),
+        Protocol("short_answer", metrics=("accuracy",)),
+        Protocol("multiple_choice", metrics=("choice",)),
+        Protocol("ranking", metrics=("ranks",)),
     )
 }
 

@@ -4,42 +4,54 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import starmap
 from typing import Any
 
 from t2t_avsd.scoring.bootstrap import CONFIDENCE, Estimate, Interval
+from t2t_avsd.scoring.choices import MEAN_RANK
 from t2t_avsd.scoring.evaluation import Evaluation
 
 Comparison = Sequence[dict[str, Estimate]]  # What `Evaluation.compare` gives.
+
+
+def label(key: str) -> str:
+    return "Mean rank" if key == MEAN_RANK else key.replace("Bleu", "BLEU").replace("_", "-")
+
+
+def scale(key: str) -> int:
+    """What a table multiplies the score by."""
+    return 1 if key == MEAN_RANK else 100
 
 
 def as_table(evaluation: Evaluation, comparison: Comparison | None = None) -> str:
     """A row for each score, and a column for each system."""
     systems = evaluation.systems
     answers, references = len(evaluation.targets), evaluation.references_per_answer
+    part = f" (a subset of {evaluation.subset_of:,})" if evaluation.subset_of else ""
     heading = [
-        f"Protocol {evaluation.protocol.name}: {answers:,} answer{'s' * (answers != 1)}, "
+        f"Protocol {evaluation.protocol.name}: {answers:,} answer{'s' * (answers != 1)}{part}, "
         f"{references:.3g} reference{'s' * (references != 1)} per answer",
         f"References: {evaluation.reference_file}",
     ]
-    columns = [["", *(key.replace("Bleu", "BLEU").replace("_", "-") for key in systems[0].scores)]]
+    columns = [["", *map(label, systems[0].scores)]]
     footing = []
     for number, system in enumerate(systems, 1):
-        cells = [f"{100 * score:.2f}" for score in system.scores.values()]
+        cells = [f"{scale(key) * score:.2f}" for key, score in system.scores.items()]
         if comparison:
-            estimates = comparison[number - 1].values()
-            cells = [f"{100 * e.score:.2f} {_interval(e.interval)}" for e in estimates]
+            estimates = [(e, scale(key)) for key, e in comparison[number - 1].items()]
+            cells = [f"{by * e.score:.2f} {_interval(e.interval, by)}" for e, by in estimates]
         columns.append([f"System {number}", *cells])
         if comparison and number > 1:
-            columns.append([f"{number} minus 1  ", *map(_difference, estimates)])
+            columns.append([f"{number} minus 1  ", *starmap(_difference, estimates)])
     if len(systems) > 1:
         heading += [f"System {n}: {system.path}" for n, system in enumerate(systems, 1)]
     if comparison:
         footing = [
             "",
-            f"In brackets: {CONFIDENCE:.0%} intervals, from a paired bootstrap over dialogues.",
+            f"In brackets: {CONFIDENCE:.0%} intervals, from a paired bootstrap over videos.",
             "* The interval of the difference leaves out zero.",
         ]
-    rows = list(_rows(columns))
+    rows = list(aligned_rows(columns))
     return "\n".join([*heading, "", *(rows if len(systems) > 1 else rows[1:]), *footing])
 
 
@@ -49,6 +61,7 @@ def as_json(evaluation: Evaluation, comparison: Comparison | None = None) -> dic
         "protocol": evaluation.protocol.name,
         "reference_file": str(evaluation.reference_file),
         "answers": len(evaluation.targets),
+        "subset_of": evaluation.subset_of,
         "references_per_answer": evaluation.references_per_answer,
         "tokenized": evaluation.tokenized,
         "notes": evaluation.notes,
@@ -73,6 +86,7 @@ def as_answer_lines(evaluation: Evaluation) -> str:
                 "reference_file": str(evaluation.reference_file),
                 "image_id": target.video_id,
                 "turn": target.number,
+                "question": target.turn.question,
                 "answer": system.answers[i],
                 "references": target.turn.answers,
                 **{key: None if math.isnan(own[i]) else own[i] for key, own in scores.items()},
@@ -81,17 +95,17 @@ def as_answer_lines(evaluation: Evaluation) -> str:
     return "".join(lines)
 
 
-def _interval(interval: Interval, style: str = ".2f") -> str:
+def _interval(interval: Interval, by: int, style: str = ".2f") -> str:
     low, high = interval
-    return f"[{100 * low:{style}}, {100 * high:{style}}]"
+    return f"[{by * low:{style}}, {by * high:{style}}]"
 
 
-def _difference(estimate: Estimate) -> str:
-    interval = _interval(estimate.difference_interval, "+.2f")
-    return f"{100 * estimate.difference:+.2f} {interval} {'*' if estimate.is_significant else ' '}"
+def _difference(estimate: Estimate, by: int) -> str:
+    interval = _interval(estimate.difference_interval, by, "+.2f")
+    return f"{by * estimate.difference:+.2f} {interval} {'*' if estimate.is_significant else ' '}"
 
 
-def _rows(columns: Sequence[Sequence[str]]) -> Iterator[str]:
+def aligned_rows(columns: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in columns]
     for name, *cells in zip(*columns, strict=True):
         aligned = map(str.rjust, cells, widths[1:], strict=True)
