@@ -11,7 +11,7 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.asking.answer import Answer, Usage
+from t2t_avsd.asking.answer import Answer, Likelihood, Usage
 from t2t_avsd.asking.assistant import Assistant, Progress, Query, VideoSource
 from t2t_avsd.asking.remote import Remote
 from t2t_avsd.data.dialogue import Span, Stream
@@ -106,6 +106,7 @@ class QuestionGuidedVLM(Assistant):
             else:
                 files = ModelFiles.among(reader, weights_dir)
                 self.reader = LocalReader(Reader(files, precision, self.search))
+                self.gives_likelihoods = True
                 self.about = (
                     f"{reader.partition('/')[2]} was trained on everyday videos and photos."
                 )
@@ -139,6 +140,16 @@ class QuestionGuidedVLM(Assistant):
                 yield piece
         yield answer.text[len(said) :]
         return answer
+
+    def likelihoods(
+        self, queries: Sequence[Query], answers: Sequence[Sequence[str]]
+    ) -> list[list[Likelihood]]:
+        if not isinstance(reader := self.reader, LocalReader):
+            return super().likelihoods(queries, answers)
+        return [
+            self.fitted(query, functools.partial(reader.weigh, answers=own))[-1]
+            for query, own in zip(queries, answers, strict=True)
+        ]
 
     def limit_cache(self, size: int) -> None:
         self.reader.limit_cache(size)

@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
+from t2t_avsd.asking.answer import Likelihood
 from t2t_avsd.modeling.hardware import memory_advice
 from t2t_avsd.models.vlm.album import Album
 from t2t_avsd.models.vlm.footage import Footage
@@ -36,6 +37,11 @@ class LocalReader:
 
     def write(self, script: Script) -> Generator[Draft]:
         return self._in_turns(self._drafts(script, self.prompt(script)))
+
+    def weigh(self, script: Script, answers: Sequence[str]) -> list[Likelihood]:
+        prompt, look = self.prompt(script), functools.partial(self.look, script.footage)
+        with self.turn, memory_advice("Lower held_frames in --hparams."):
+            return self.network.weigh(prompt, look, answers)
 
     def warm_up(self) -> None:
         self.network.see(np.zeros((*self.network.picture_size, 3), np.uint8))

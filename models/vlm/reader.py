@@ -1,5 +1,6 @@
 """The reader: SmolVLM2, which sees the chosen pictures and writes the answer."""
 
+import functools
 import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.asking.answer import Usage
+from t2t_avsd.asking.answer import Likelihood, Usage
 from t2t_avsd.asking.writing import Writing
 from t2t_avsd.data.limits import MAX_WORDS
 from t2t_avsd.decoding.beam_search import BeamSearch
@@ -25,6 +26,7 @@ from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.pretrained.weights import Table, Weights, loading
 
 _TOKENS_AT_ONCE = 384  # Attention's scores take memory for these times all that came before.
+_ANSWERS_AT_ONCE = 32  # Of those that are weighed.
 _OWN_SEARCH = Writing()
 _RESTARTS = 2  # Of an answer that evades, each with another first token.
 
@@ -140,6 +142,36 @@ class Reader:
                 yield draft
                 return
             opening = self._openings.other_than(evaded)
+
+    def weigh(
+        self, prompt: Sequence[Token], look: Look, answers: Sequence[str]
+    ) -> list[Likelihood]:
+        """How likely each answer is after the prompt, with no steering. They share its cache."""
+        logits, caches = self.read(prompt, look)
+        ids = [
+            [*self.tokenizer.encode(f" {text.strip()}"), self._search.eos_id] for text in answers
+        ]
+        batches = itertools.batched(ids, _ANSWERS_AT_ONCE, strict=False)
+        losses = [loss for some in batches for loss in self._losses(logits, caches, some)]
+        return [Likelihood(loss, len(own)) for loss, own in zip(losses, ids, strict=True)]
+
+    def _losses(
+        self, logits: tf.Tensor, caches: list[Cache], answers: Sequence[list[int]]
+    ) -> list[float]:
+        """From the prompt's `logits`, it steps through the answers side by side."""
+        losses, own = [0.0] * len(answers), self.language_model.empty_caches()
+        rows = dict.fromkeys(range(len(answers)), 0)  # Of `logits`, for each answer that goes on.
+        for step in itertools.count():
+            log_probs = tf.nn.log_softmax(logits).numpy()
+            for number, row in rows.items():
+                losses[number] -= log_probs[row, answers[number][step]].item()
+            if not (going := [number for number in rows if answers[number][step + 1 :]]):
+                break
+            kept = functools.partial(tf.gather, indices=[rows[number] for number in going])
+            embedded = self._embedding(answers[number][step] for number in going)[:, None]
+            logits, own = self._read(embedded, caches, tf.nest.map_structure(kept, own))
+            rows = {number: row for row, number in enumerate(going)}
+        return losses
 
     def read(self, prompt: Sequence[Token], look: Look) -> tuple[tf.Tensor, list[Cache]]:
         """The next token's logits, [1, vocabulary], and each block's cache."""

@@ -1,5 +1,6 @@
 """What an assistant says, and what that rests on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,6 +61,25 @@ class Answer:
 
     def __str__(self) -> str:
         return self.text
+
+
+class Likelihood(NamedTuple):
+    """Of an answer that a model is given, up to and with its end."""
+
+    loss: float  # The negative log-probability.
+    tokens: int
+
+
+class Choice(NamedTuple):
+    answer: Answer  # The likeliest candidate.
+    ranking: tuple[int, ...]
+    likelihoods: Sequence[Likelihood]  # In the candidates' own order.
+
+
+def ranking_of(candidates: Sequence[str], likelihoods: Sequence[Likelihood]) -> tuple[int, ...]:
+    """Their numbers, likeliest first. Equals go by their text, since a place may be a hint."""
+    numbers = range(len(candidates))
+    return tuple(sorted(numbers, key=lambda n: (likelihoods[n].loss, candidates[n])))
 
 
 def not_known(words: tuple[str, ...]) -> str:

@@ -8,14 +8,14 @@ print(chat.ask("What's he doing?"))
 import abc
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from t2t_avsd.asking.answer import Answer, not_known
+from t2t_avsd.asking.answer import Answer, Choice, Likelihood, not_known, ranking_of
 from t2t_avsd.asking.history import flat_history
 from t2t_avsd.asking.writing import Writing
 from t2t_avsd.data.limits import MAX_DIALOGUE_WORDS, MAX_TURNS, MAX_WORDS, word_count
@@ -26,6 +26,12 @@ from t2t_avsd.text.tokenizer import tokenize, words_of
 
 if TYPE_CHECKING:
     from t2t_avsd.video.decoding import Limits
+
+
+NO_LIKELIHOODS = (
+    "This model gives no likelihoods, so it cannot weigh an answer or choose among candidates. "
+    "A run does, and so does a pretrained model on this machine."
+)
 
 
 class NamedVideo(NamedTuple):
@@ -92,6 +98,7 @@ class Assistant(abc.ABC):
     batch_size = 1  # The most questions that it gains by answering together.
     steps_at_once = 1  # The most calls into `write` that gain by running side by side.
     about = ""  # Sentences that tell a user what it knows, where its problem does not.
+    gives_likelihoods = False
     reads_pictures = False  # If so, it needs the clip itself for as long as it is asked about it.
 
     @property
@@ -130,6 +137,24 @@ class Assistant(abc.ABC):
         [answer] = self.answer([query])
         yield answer.text
         return answer
+
+    def likelihoods(
+        self, queries: Sequence[Query], answers: Sequence[Sequence[str]]
+    ) -> list[list[Likelihood]]:
+        """For each query, how likely each of its `answers` is."""
+        raise UserError(NO_LIKELIHOODS)
+
+    def choose(self, queries: Sequence[Query], candidates: Sequence[Sequence[str]]) -> list[Choice]:
+        """Answers each query with the likeliest of its candidates."""
+        weighed = self.likelihoods(queries, candidates)
+        # An answer's evidence rests on its question, so one token of it is enough.
+        begun = self.answer([query._replace(writing=Writing(max_tokens=1)) for query in queries])
+        choices = []
+        for answer, texts, own in zip(begun, candidates, weighed, strict=True):
+            best, *_ = ranking = ranking_of(texts, own)
+            chosen = replace(answer, tokens=texts[best], score=-own[best].loss, is_cut=False)
+            choices.append(Choice(chosen, ranking, own))
+        return choices
 
     def prepare_for_clips(self) -> None:
         """Loads whatever reads clips now, or says why none can be read."""

@@ -28,8 +28,12 @@ class Estimate:
 
     @property
     def is_significant(self) -> bool:
-        low, high = self.difference_interval
-        return (low > 0 or high < 0) and abs(self.difference) >= LEAST_DIFFERENCE
+        return leaves_out_zero(self.difference, self.difference_interval)
+
+
+def leaves_out_zero(difference: float, bounds: Interval) -> bool:
+    low, high = bounds
+    return (low > 0 or high < 0) and abs(difference) >= LEAST_DIFFERENCE
 
 
 def check_samples(samples: int) -> None:
@@ -49,7 +53,7 @@ def paired_bootstrap(
     not independent, and drawing them singly would make the intervals too narrow.
     """
     scores = [sampled_scores(measures, groups, samples, seed) for measures in systems]
-    return [{key: estimate(own[key], scores[0][key]) for key in own} for own in scores]
+    return [{key: _estimate(own[key], scores[0][key]) for key in own} for own in scores]
 
 
 def sampled_scores(
@@ -75,15 +79,14 @@ def sampled_scores(
     }
 
 
-def estimate(scores: Table, first: Table) -> Estimate:
-    """From one key's `sampled_scores` of two systems."""
+def _estimate(scores: Table, first: Table) -> Estimate:
     differences = scores - first
     return Estimate(
-        float(scores[0]), _interval(scores[1:]), float(differences[0]), _interval(differences[1:])
+        float(scores[0]), interval(scores[1:]), float(differences[0]), interval(differences[1:])
     )
 
 
-def _interval(values: Table) -> Interval:
+def interval(values: Table) -> Interval:
     # An IoU is NaN on a sample that drew no evidence.
     low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)

@@ -32,7 +32,12 @@ class Measure:
 
 def mean_measure(key: str, values: Sequence[Sequence[float]]) -> Measure:
     """The mean of all values, of which an answer may have any number. The mean of none is NaN."""
-    return Measure((key,), np.array([(sum(own), len(own)) for own in values], float), _mean)
+    return ratio_measure(key, np.array([(sum(own), len(own)) for own in values], float))
+
+
+def ratio_measure(key: str, statistics: Table) -> Measure:
+    """The sum of the first column of `statistics` [answers, 2], over the sum of the second."""
+    return Measure((key,), statistics, _mean)
 
 
 def _mean(sums: Table) -> Table:

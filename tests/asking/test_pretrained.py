@@ -11,6 +11,7 @@ import pytest
 
 import t2t_avsd
 from t2t_avsd import extractors
+from t2t_avsd.asking.assistant import Query
 from t2t_avsd.models.vlm import footage
 from t2t_avsd.problems import toy
 from t2t_avsd.video.encoding import write_video
@@ -47,6 +48,16 @@ def test_the_answer_depends_on_the_video_and_the_instruction(tiny_assistant, cli
     assert len(set(alone)) == 3
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(score, cases * 2)) == pytest.approx(alone * 2, abs=1e-4)
+
+
+def test_a_choice_is_the_likeliest_candidate_with_its_questions_evidence(tiny_assistant, clips):
+    chat, candidates = tiny_assistant.open(clips / "long.mp4"), ["It is red.", "No", "A star"]
+    query = Query(chat.video, QUESTIONS[0])
+    [choice] = tiny_assistant.choose([query], [candidates])
+    alone = [tiny_assistant.likelihoods([query], [[text]])[0][0].loss for text in candidates]
+    assert list(choice.ranking) == np.argsort(alone).tolist()
+    assert choice.answer.text == candidates[np.argmin(alone)]
+    assert choice.answer.evidence == chat.ask(QUESTIONS[0]).evidence
 
 
 def test_an_answer_about_sound_says_that_it_is_a_guess(tiny_assistant, clips):

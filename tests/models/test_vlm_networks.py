@@ -95,6 +95,17 @@ def test_the_search_equals_a_slow_one(stored, beam_size):
     assert draft.score == pytest.approx(beams[0][0], abs=1e-4)
 
 
+def test_an_answers_likelihood_is_that_of_its_tokens_in_a_history(stored, reader, monkeypatch):
+    monkeypatch.setattr(reader_module, "_ANSWERS_AT_ONCE", 3)
+    asked, answers = Exchange(SHOTS[:1], "Who?"), ["A man.", "", "It is a big star", "No"]
+    prompt = prompt_of(reader, asked)
+    for answer, found in zip(answers, reader.weigh(prompt, looker(reader), answers), strict=True):
+        whole = prompt_of(reader, asked._replace(answer=answer))
+        places = range(len(prompt), len(whole))
+        loss = -sum(true_log_probs(stored[1], whole[:n])[whole[n]] for n in places)
+        assert found == (pytest.approx(loss, abs=1e-3), len(places))
+
+
 def test_a_guessed_name_gives_way_to_a_description(reader):
     *_, draft = reader.write(prompt_of(reader, Exchange([], "Who?")), looker(reader), asks_who=True)
     assert draft.text.startswith("A ") and draft.text[2].islower()
