@@ -1,14 +1,15 @@
 """The builders of `toy` and `toy_hard`."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 from t2t_avsd import registry
-from t2t_avsd.data.dialogue import Frames, Stream
+from t2t_avsd.data.dialogue import Frames, Stream, Turn
 from t2t_avsd.data.problem import Problem, Sample
 from t2t_avsd.data.source import Source
 from t2t_avsd.problems.toy import dialogues, hard_dialogues
-from t2t_avsd.problems.toy.clips import clip
+from t2t_avsd.problems.toy.clips import TICK, clip
 from t2t_avsd.text.tokenizer import detokenize
 
 SIZES = {"train": 2000, "validation": 150, "test": 150}
@@ -21,11 +22,25 @@ def video_ids(split: str) -> list[str]:
     return [f"toy_{split}_{number:04}" for number in range(SIZES[split])]
 
 
+def _follows(turns: Sequence[Turn]) -> dict[int, int]:
+    """The turn that told the fact that a turn asks for, or that named the shape that "it" is."""
+    follows = {}
+    for number, turn in enumerate(turns):
+        if hard_dialogues.question_kind(turn.question) == "follow_up":
+            follows[number] = number - 1
+        for telling, questions, *_ in dialogues.FACTS:
+            if turn.question in questions:
+                told = [each.question.startswith(telling.partition("{")[0]) for each in turns]
+                follows[number] = told.index(True)
+    return follows
+
+
 @registry.register_problem
 class Toy(Problem):
     """Drawn clips of coloured shapes, with known right answers. Needs no files."""
 
     dialogue = staticmethod(dialogues.dialogue)
+    scope = "It knows only drawn shapes like the samples, so it can say nothing about a real video."
 
     def source(self, tmp_dir: Path | None) -> Source:
         extractors = {name: registry.extractors[name]() for name in STREAMS}
@@ -53,6 +68,8 @@ class Toy(Problem):
                 functools.partial(clip(video).pictures, SAMPLE_SIDE, SAMPLE_RATE),
                 SAMPLE_RATE,
                 [detokenize(turn.question) for turn in cls.dialogue(video).turns],
+                _follows(cls.dialogue(video).turns),
+                opens_at=clip(video).segments[0].span[0] + TICK,
             )
             for number, video in enumerate(video_ids("test")[:SAMPLES], 1)
         ]

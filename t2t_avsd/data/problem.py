@@ -5,7 +5,7 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -31,6 +31,9 @@ class Sample:
     pictures: Callable[[], Iterable[Picture]]
     rate: float  # Pictures a second.
     questions: Sequence[str]
+    # By their numbers: each question that needs another to have been asked, and that other.
+    follows: Mapping[int, int] = field(default_factory=dict)
+    opens_at: float = 0.0  # The second that the player shows first.
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -50,6 +53,7 @@ class Problem(tfds.core.ShardBasedBuilder):
     """
 
     VERSION = tfds.core.Version("1.0.0")
+    scope = ""  # What the web page says that a model can know, once it is trained on this problem.
 
     def __init_subclass__(cls, **options: Any) -> None:
         try:
