@@ -10,7 +10,7 @@ YARDSTICK_VENV ?= .venv-yardstick
 VIDEO_YARDSTICK_VENV ?= .venv-video-yardstick
 DIALOGUES ?= $(T2T_AVSD_TEST_DATA)/avsd/valid_set.json
 
-.PHONY: install demo serve test lint bench lock
+.PHONY: install demo serve test quick lint bench lock
 
 install: $(INSTALLED)
 
@@ -48,13 +48,17 @@ serve: $(INSTALLED)
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
+quick: lint
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
+
 # mypy does not follow setup.py's mapping, so it reads a tree of links in the installed shape.
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	tree=$$(mktemp -d) && mkdir $$tree/t2t_avsd \
 	  && ln -s "$(CURDIR)"/t2t_avsd/* "$(CURDIR)"/problems "$(CURDIR)"/models "$(CURDIR)"/hparams $$tree/t2t_avsd \
-	  && (cd $$tree && "$(abspath $(BIN))/mypy" --config-file="$(CURDIR)/pyproject.toml" --package t2t_avsd); \
+	  && (cd $$tree && "$(abspath $(BIN))/mypy" --config-file="$(CURDIR)/pyproject.toml" \
+	    --cache-dir="$(CURDIR)/.mypy_cache" --package t2t_avsd); \
 	  status=$$?; rm -r $$tree; exit $$status
 
 $(YARDSTICK_VENV)/installed: Makefile

@@ -15,20 +15,20 @@ from pathlib import Path
 from t2t_avsd import runtime
 
 runtime.start_tensorflow()
+sys.path.append(str(Path(__file__).parents[1]))
 
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
-from t2t_avsd.data.batching import Batch, batch_spec, collate, is_decoded  # noqa: E402
-from t2t_avsd.decoding.answerer import Answerer  # noqa: E402
-from t2t_avsd.decoding.hparams import DecodeHParams  # noqa: E402
+from t2t_avsd.data.batching import collate, is_decoded  # noqa: E402
 from t2t_avsd.modeling.hardware import training_compute, use_exact_float32  # noqa: E402
-from t2t_avsd.modeling.model import Compute, Model  # noqa: E402
+from t2t_avsd.modeling.model import Compute  # noqa: E402
 from t2t_avsd.training.cluster import Cluster  # noqa: E402
 from t2t_avsd.training.feed import Feed  # noqa: E402
 from t2t_avsd.training.learner import Learner  # noqa: E402
 from t2t_avsd.training.options import RunRequest  # noqa: E402
 from t2t_avsd.training.setup import requested_run  # noqa: E402
+from tests.training.on_device import answer_scores  # noqa: E402
 
 TOLERANCE = 1e-3
 
@@ -58,18 +58,6 @@ def measure(request: RunRequest, cluster: Cluster, compute: Compute, steps: int)
 
     examples = dataset.read("train", [stream.name for stream in streams], range(4))
     return totals, answer_scores(copy, collate(list(examples), is_decoded), cluster.devices[0])
-
-
-def answer_scores(model: Model, batch: Batch, device: str) -> tf.Tensor:
-    """[turns]. `tf.device` holds in this thread alone, so `answer_all` would escape it."""
-    answerer = Answerer(model, DecodeHParams(max_length=8))
-
-    @tf.function(input_signature=[batch_spec(model.streams)], autograph=False)
-    def best_scores(batch: Batch) -> tf.Tensor:
-        return answerer.answer(model.encode_video(batch.features), batch.turns).score[:, 0]
-
-    with tf.device(device):
-        return best_scores(batch)
 
 
 def main() -> None:

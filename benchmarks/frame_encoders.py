@@ -20,13 +20,13 @@ runtime.start_tensorflow()
 import tensorflow as tf
 
 from t2t_avsd.hparams.question_guided import question_guided_base
-from t2t_avsd.modeling import gradients
+from t2t_avsd.modeling.float32_layer import making_layers
 from t2t_avsd.modeling.hardware import inference_compute
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.layers.base import Layer
 from t2t_avsd.models.layers.frame_lstm import FrameLSTM
 from t2t_avsd.models.layers.guided_summary import GuidedSummary
+from t2t_avsd.sequences import Sequences
 
 WIDTH, QUESTION_TOKENS = 256, 10  # Table 1's 8.5 words, and the end token.
 # Videos, questions about each, and whether gradients are taken.
@@ -38,36 +38,37 @@ JOBS = {
 
 
 class Summarizer(Layer):
-    def __init__(self, compute: Compute) -> None:
-        super().__init__("summarizer", compute)
-        self.summary = GuidedSummary(WIDTH, question_guided_base(), compute)
+    def __init__(self) -> None:
+        super().__init__()
+        self.summary = GuidedSummary(question_guided_base().replace(dropout=0.0))
 
-    def call(self, frames: Sequences, words: Sequences, dialogue: tf.Tensor) -> tf.Tensor:
-        return self.summary(words, dialogue, Video(frames.padded(), frames.lengths)).summaries
+    def call(self, video: Video, words: Sequences, dialogue: tf.Tensor) -> tf.Tensor:
+        return self.summary(words, dialogue, video).summaries
 
 
 class Recurrent(Layer):
-    def __init__(self, compute: Compute) -> None:
-        super().__init__("recurrent", compute)
-        self.lstm = FrameLSTM(WIDTH, 1, "frames", compute)
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = FrameLSTM(width=WIDTH, layers=1)
 
-    def call(self, frames: Sequences, words: Sequences, dialogue: tf.Tensor) -> tf.Tensor:
-        return self.lstm(frames).frames
+    def call(self, video: Video, words: Sequences, dialogue: tf.Tensor) -> tf.Tensor:
+        return self.lstm(video).frames
 
 
 def traced(encoder: Layer, training: bool) -> Callable[..., object]:
     """One graph for every shape, as in the models."""
 
     def encode(frames, counts, words, lengths, dialogue):
-        rows = Sequences.from_flat(frames, counts), Sequences.from_flat(words, lengths)
-        return encoder(*rows, dialogue)
+        video = Video(Sequences.from_flat(frames, counts).padded(), counts)
+        return encoder(video, Sequences.from_flat(words, lengths), dialogue, training=training)
 
     def differentiate(frames, counts, words, lengths, dialogue):
-        with gradients.attached(), tf.GradientTape() as tape:
+        with tf.GradientTape() as tape:
             tape.watch([frames, words])
             loss = tf.nn.l2_loss(encode(frames, counts, words, lengths, dialogue))
         return tape.gradient(loss, [frames, words, *(w.value for w in encoder.weights)])
 
+    encode(*random_inputs(1, 1, 2))  # The first call makes the weights.
     rows, numbers = tf.TensorSpec([None, WIDTH]), tf.TensorSpec([None], tf.int32)
     signature = [rows, numbers, rows, numbers, numbers]
     return tf.function(differentiate if training else encode, signature, autograph=False)
@@ -103,8 +104,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=30)
     parser.add_argument("--cpu_time", action="store_true", help="for a machine that is busy")
     arguments = parser.parse_args()
-    compute = inference_compute("float32")
-    encoders = Summarizer(compute), Recurrent(compute)
+    with making_layers(inference_compute("float32")):
+        encoders = Summarizer(), Recurrent()
 
     print("| Job | Frames | Summariser, ms | LSTM, ms | LSTM / summariser |\n|---|--:|--:|--:|--:|")
     for job, (videos, questions, training) in JOBS.items():

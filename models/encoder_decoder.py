@@ -1,38 +1,46 @@
-"""What every built-in model shares: tied embeddings, and the attentive LSTM that answers."""
+"""What every built-in model shares: tied embeddings, and the attentive decoder that answers."""
 
 import abc
+import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
-from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video, paths_in
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
-from t2t_avsd.models.kernels.attention import Memory
-from t2t_avsd.models.kernels.attentive_lstm import State
-from t2t_avsd.models.kernels.cross_entropy import cross_entropy
-from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
+from t2t_avsd.models.cross_entropy import cross_entropy
+from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.encoders import HistoryEncoder
 from t2t_avsd.models.layers.tied_embedding import TiedEmbedding
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
+
+
+class Size(TypedDict):
+    """The keywords that every recurrent layer takes."""
+
+    width: int
+    layers: int
+    dropout: float
 
 
 class Sources(NamedTuple):
     """What the encoders hand to the decoder."""
 
     memories: dict[str, Sequences]  # By name, each with a row for each turn.
-    state: State  # The decoder's first.
+    state: list[tf.Tensor]  # The decoder's first: each layer's h and c in turn, [turns, width].
     attention: dict[str, tf.Tensor]  # As in `Encoded`.
+    copyable: Any = ()  # For a model that copies words: tensors with a row for each turn.
 
 
 class EncoderDecoder(Model):
     """A subclass makes its encoders and a `decoder`, and writes `encode_video` and `_encode`."""
 
-    word_weights: tuple[str, ...] = ("embedding/table", "embedding/bias")
     decoder: AnswerDecoder
 
     def __init__(
@@ -43,47 +51,71 @@ class EncoderDecoder(Model):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        self.embedding = TiedEmbedding(vocabulary.size, hparams.hidden_size, "embedding", compute)
+        self.embedding = TiedEmbedding(
+            words=vocabulary.size, width=hparams.hidden_size, name="embedding"
+        )
+
+    @property
+    def size(self) -> Size:
+        hparams = self.hparams
+        return Size(width=hparams.hidden_size, layers=hparams.num_layers, dropout=hparams.dropout)
+
+    @functools.cached_property
+    def word_weights(self) -> tuple[str, ...]:
+        return paths_in(self.embedding)
 
     @abc.abstractmethod
-    def _encode(
-        self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None
-    ) -> Sources: ...
+    def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources: ...
 
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
-        return self._ready(self._encode(video, turns, seed=None))
+        sources = self._encode(video, turns, training=False)
+        memory, state = self.decoder.fastest().start(sources.memories, sources.state)
+        extra_words = sources.copyable.extra_words if sources.copyable else None
+        return Encoded((memory, sources.copyable), state, sources.attention, extra_words)
 
-    def step(self, memory: Memory, state: DecodingState, previous: tf.Tensor) -> Step:
-        words = self.embedding(tf.reshape(previous, [-1]))
-        state, attention = self.decoder.step(words, memory, state, beams=previous.shape[1])
-        return Step(self.embedding.log_probs(state.cells.hidden[-1]), state, attention)
+    def step(self, memory: Any, state: Any, previous: tf.Tensor, mode: Mode) -> Step:
+        (attended, copyable), ids = memory, tf.reshape(previous, [-1])
+        if copyable:  # A copied word may be outside the vocabulary.
+            ids = tf.where(ids < self.vocabulary.size, ids, self.vocabulary.unknown_id)
+        decoder, beams = self.decoder.fastest(), previous.shape[1]
+        hidden, state = decoder.step(self.embedding(ids), attended, state, beams, mode)
+        return Step(self._log_probs(hidden, previous, copyable, mode), state)
 
-    def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
-        return self.decoder.keep_turns(memory, keep)
+    def keep_turns(self, memory: Any, keep: tf.Tensor) -> Any:
+        copyable = tf.nest.map_structure(lambda part: tf.boolean_mask(part, keep), memory[1])
+        return self.decoder.fastest().keep_turns(memory[0], keep), copyable
 
-    def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        memories, state, _ = self._encode(self.encode_video(batch.features), batch.turns, seed)
+    def answer_losses(self, batch: Batch, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
+        sources = self._encode(self.encode_video(batch.features), batch.turns, mode.is_training)
         answers = self.vocabulary.encode(batch.answer)
-        hidden = self.decoder(self._embed(shift_right(answers)), memories, state, seed=seed)
-        losses = self._token_losses(self.embedding.logits(hidden.flat()), answers, seed)
-        return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
+        words, decoder = self._embed(shift_right(answers)), self.decoder.fastest()
+        hidden = decoder(words, sources.memories, sources.state, training=mode.is_training)
+        losses = self._token_losses(hidden.flat(), answers, batch, sources, mode)
+        losses = tf.math.segment_sum(losses, answers.row_ids())
+        if mode.is_training:
+            losses += self._encoder_losses(batch, sources)
+        return losses, answers.lengths
 
-    def _ready(self, sources: Sources) -> Encoded:
-        memory = self.decoder.remember(sources.memories)
-        return Encoded(memory, self.decoder.start(memory, sources.state), sources.attention)
+    def _log_probs(
+        self, hidden: tf.Tensor, previous: tf.Tensor, copyable: Any, mode: Mode
+    ) -> tf.Tensor:
+        """Eq. 141: [turns * beams, width] to [turns * beams, words]."""
+        return self.embedding.log_probs(hidden, mode)
 
     def _token_losses(
-        self, logits: tf.Tensor, answers: Sequences, seed: tf.Tensor | None
+        self, hidden: tf.Tensor, answers: Sequences, batch: Batch, sources: Sources, mode: Mode
     ) -> tf.Tensor:
-        """[tokens], from `logits` [tokens, words] that line up with `answers.values`."""
-        smoothing = 0.0 if seed is None else self.hparams.label_smoothing
-        return cross_entropy(logits, answers.values, smoothing)
+        """[tokens], from the states [tokens, width] that should predict `answers.values`."""
+        logits = self.embedding.logits(hidden, mode)
+        return cross_entropy(logits, answers.values, self.smoothing(mode))
 
-    def _history_tokens(
-        self, encoder: HistoryEncoder, turns: Turns, seed: tf.Tensor | None
-    ) -> Sequences:
+    def _encoder_losses(self, batch: Batch, sources: Sources) -> tf.Tensor | float:
+        """[turns]: whatever training adds to the loss on the answers."""
+        return 0.0
+
+    def _history_tokens(self, encoder: HistoryEncoder, turns: Turns, training: bool) -> Sequences:
         dialogues, lengths = history_tokens(self.vocabulary.encode, turns)
-        return encoder(self._embed(dialogues), turns.dialogue, lengths, seed=seed)
+        return encoder(self._embed(dialogues), turns.dialogue, lengths, training=training)
 
     def _embed(self, ids: Sequences) -> Sequences:
         return ids.with_values(self.embedding(ids.values))

@@ -4,13 +4,14 @@ Each makes a few vectors of the question, the history and the video. The decoder
 and reads those same vectors at every step.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.data.batching import Features, Turns
+from t2t_avsd.data.batching import Batch, Features, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import (
     AttentionalFusionHParams,
@@ -18,11 +19,11 @@ from t2t_avsd.hparams.baselines import (
     NaiveFusionHParams,
 )
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.modeling.model import Compute, Video, paths_in
 from t2t_avsd.modeling.token_ids import pair_ids
+from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources, at_every_token
-from t2t_avsd.models.kernels.attentive_lstm import State
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.answer_prior import AnswerPrior
 from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
@@ -30,6 +31,7 @@ from t2t_avsd.models.layers.frame_projection import FrameProjection
 from t2t_avsd.models.layers.guided_attention import AdditiveAttention, GuidedAttention
 from t2t_avsd.models.layers.hierarchical_history import HierarchicalHistory
 from t2t_avsd.models.layers.stream_fusion import AttentiveFusion, LinearFusion, StreamFusion
+from t2t_avsd.sequences import Padded, Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 Vectors = dict[str, tf.Tensor]  # By name, each [turns, width].
@@ -51,23 +53,21 @@ class Fusion(EncoderDecoder):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        width = hparams.hidden_size
-        size = (width, hparams.num_layers, hparams.dropout)
-        self.question = LSTMStack(width, *size, "question", compute)
-        texts = self._question_names()
+        self.question = LSTMStack(**self.size, name="question")
+        sources = self._question_names()
         if hparams.use_history:
-            self.history = HierarchicalHistory(*size, "history", compute)
-            texts.append("history")
-
-        query_width = width * sum(name in texts for name in self.guides)
-        self.projections, self.attentions = [], []
-        for k, stream in enumerate(streams):
-            self.projections.append(FrameProjection(stream.width, width, f"stream_{k}", compute))
-            self.attentions.append(self.attention_class(query_width, width, f"time_{k}", compute))
-        self.feature_weights = tuple(w.path for layer in self.projections for w in layer.weights)
-        self.fusion = self.fusion_class(len(streams), query_width, width, "fusion", compute)
+            self.history = HierarchicalHistory(**self.size, name="history")
+            sources.append("history")
+        width, numbers = hparams.hidden_size, range(len(streams))
+        self.projections = [FrameProjection(width=width, name=f"stream_{k}") for k in numbers]
+        self.attentions = [self.attention_class(width=width, name=f"time_{k}") for k in numbers]
+        self.fusion = self.fusion_class(streams=len(streams), width=width, name="fusion")
         # Each source has one item, so no score matters, and the cheaper one will do.
-        self.decoder = AnswerDecoder([*texts, "video"], *size, False, "decoder", compute)
+        self.decoder = AnswerDecoder(**self.size, sources=[*sources, "video"], score="luong")
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        return paths_in(*self.projections)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         videos = {}
@@ -76,27 +76,27 @@ class Fusion(EncoderDecoder):
             videos[stream.name] = Video(tf.tanh(frames), counts)
         return videos
 
-    def _encode(self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None) -> Sources:
+    def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources:
         words = self._embed(self.vocabulary.encode(turns.question))
-        vectors = self._question_vectors(self.question(words, seed=seed)[-1].hidden, turns, seed)
+        states = self.question(words, training=training)[-1].hidden
+        vectors = self._question_vectors(states, turns, training)
         if self.hparams.use_history:
             pairs = self._embed(pair_ids(self.vocabulary, turns))
-            vectors["history"] = self.history(pairs, turns, seed=seed)
+            vectors["history"] = self.history(pairs, turns, training=training)
 
         query = tf.concat([vectors[name] for name in self.guides if name in vectors], 1)
         videos = [video[stream.name] for stream in self.streams]
         summaries = [
-            attention(query, turns.dialogue, stream)
+            attention(query, turns.dialogue, Padded(*stream), training=training)
             for attention, stream in zip(self.attentions, videos, strict=True)
         ]
         present = tf.gather(tf.stack([stream.counts > 0 for stream in videos], 1), turns.dialogue)
         vectors["video"] = self.fusion([summary.vectors for summary in summaries], present, query)
 
         ones = tf.ones_like(turns.dialogue)
-        zeros = [tf.zeros_like(vectors["video"])] * self.hparams.num_layers
         return Sources(
             {name: Sequences.from_flat(vector, ones) for name, vector in vectors.items()},
-            State(zeros, zeros),
+            [tf.zeros_like(vectors["video"])] * 2 * self.hparams.num_layers,
             {"frames": at_every_token(summaries[0].weights, words)},
         )
 
@@ -104,7 +104,7 @@ class Fusion(EncoderDecoder):
         """The keys of `_question_vectors`."""
         return ["question"]
 
-    def _question_vectors(self, states: Sequences, turns: Turns, seed: tf.Tensor | None) -> Vectors:
+    def _question_vectors(self, states: Sequences, turns: Turns, training: bool) -> Vectors:
         """From the question LSTM's state at each token."""
         return {"question": states.last()}
 
@@ -141,23 +141,29 @@ class ModifiedAttentionalFusion(Fusion):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        if hparams.mmi_weight:
-            width = hparams.hidden_size
-            self.prior = AnswerPrior(vocabulary.size, width, hparams.dropout, "prior", compute)
-            self.word_weights += tuple(weight.path for weight in self.prior.embedding.weights)
+        self.prior = AnswerPrior(
+            words=vocabulary.size, width=hparams.hidden_size, dropout=hparams.dropout, name="prior"
+        )
+
+    @functools.cached_property
+    def word_weights(self) -> tuple[str, ...]:
+        return paths_in(self.embedding, self.prior.embedding)
 
     def _token_losses(
-        self, logits: tf.Tensor, answers: Sequences, seed: tf.Tensor | None
+        self, hidden: tf.Tensor, answers: Sequences, batch: Batch, sources: Sources, mode: Mode
     ) -> tf.Tensor:
         """MMI: in training, a word competes by its score times its prior to the power λ.
 
         So the decoder alone learns p(word | context) / p(word)^λ, and the search needs no prior.
         """
-        token_losses = super()._token_losses
-        if seed is None or not self.hparams.mmi_weight:
-            return token_losses(logits, answers, seed)
-        prior = self.prior(answers, seed=seed)
-        prior_losses = token_losses(prior, answers, seed)
-        logits += self.hparams.mmi_weight * tf.stop_gradient(prior)
+        if not (mode.is_training and self.hparams.mmi_weight):
+            return super()._token_losses(hidden, answers, batch, sources, mode)
+        prior = self.prior(answers, training=True)
+        logits = self.embedding.logits(hidden, mode) + self.hparams.mmi_weight * tf.stop_gradient(
+            prior
+        )
+        own, of_prior = (
+            cross_entropy(x, answers.values, self.smoothing(mode)) for x in (logits, prior)
+        )
         # The last term is 0: the prior learns, and stays out of the loss that is reported.
-        return token_losses(logits, answers, seed) + (prior_losses - tf.stop_gradient(prior_losses))
+        return own + (of_prior - tf.stop_gradient(of_prior))

@@ -10,14 +10,14 @@ from t2t_avsd import registry
 from t2t_avsd.data.batching import Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import HierarchicalAttentionHParams
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.model import Compute
 from t2t_avsd.models.fusion import Fusion, Vectors
 from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
 from t2t_avsd.models.layers.guided_attention import ProductAttention
 from t2t_avsd.models.layers.self_attention import SelfAttention
 from t2t_avsd.models.layers.stream_fusion import ProductFusion
 from t2t_avsd.models.word_vectors import as_embeddings, read_word_vectors
+from t2t_avsd.sequences import Padded, Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 
@@ -38,13 +38,12 @@ class HierarchicalAttention(Fusion):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        width, glimpses = hparams.hidden_size, len(self.guides)
-        self.glimpses = SelfAttention(width, glimpses, "glimpses", compute)
+        width = hparams.hidden_size
+        self.glimpses = SelfAttention(width=width, glimpses=len(self.guides), name="glimpses")
         self.reads_caption = hparams.use_caption
         if hparams.use_caption:
-            size = (width, hparams.num_layers, hparams.dropout)
-            self.caption = LSTMStack(width, *size, "caption", compute)
-            self.caption_attention = ProductAttention(glimpses * width, width, "captions", compute)
+            self.caption = LSTMStack(**self.size, name="caption")
+            self.caption_attention = ProductAttention(width=width, name="captions")
 
     def initialize(self) -> None:
         if not self.hparams.word_vectors:
@@ -59,13 +58,14 @@ class HierarchicalAttention(Fusion):
     def _question_names(self) -> list[str]:
         return [*self.guides, "caption"] if self.hparams.use_caption else [*self.guides]
 
-    def _question_vectors(self, states: Sequences, turns: Turns, seed: tf.Tensor | None) -> Vectors:
+    def _question_vectors(self, states: Sequences, turns: Turns, training: bool) -> Vectors:
         """The glimpses, and what they find in the caption."""
-        glimpses = self.glimpses(states)
+        glimpses = self.glimpses(states, training=training)
         vectors = dict(zip(self.guides, glimpses, strict=True))
         if self.hparams.use_caption:
             words = self._embed(self.vocabulary.encode(turns.caption))
-            caption = Video(self.caption(words, seed=seed)[-1].hidden.padded(), words.lengths)
+            caption = Padded.of(self.caption(words, training=training)[-1].hidden)
             query = tf.concat(glimpses, 1)
-            vectors["caption"] = self.caption_attention(query, turns.dialogue, caption).vectors
+            found = self.caption_attention(query, turns.dialogue, caption, training=training)
+            vectors["caption"] = found.vectors
         return vectors

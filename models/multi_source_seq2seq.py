@@ -1,5 +1,6 @@
 """Pasunuru and Bansal's system: a BiLSTM for each input, and a decoder that attends to them all."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
@@ -8,15 +9,14 @@ from t2t_avsd import registry
 from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import MultiSourceSeq2SeqHParams
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.model import Compute, Video, paths_in
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources, at_every_token
-from t2t_avsd.models.kernels.attention import masked_softmax
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM
 from t2t_avsd.models.layers.encoders import HistoryEncoder
 from t2t_avsd.models.layers.frame_lstm import FrameLSTM, never_empty
 from t2t_avsd.models.layers.frame_projection import FrameProjection
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 
@@ -26,7 +26,6 @@ class MultiSourceSeq2Seq(EncoderDecoder):
 
     hparams_class = MultiSourceSeq2SeqHParams
     attends_to_frames = False
-    feature_weights = ("projection_linear/kernel", "projection_linear/bias")
 
     def __init__(
         self,
@@ -36,27 +35,30 @@ class MultiSourceSeq2Seq(EncoderDecoder):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        width, layers = hparams.hidden_size, hparams.num_layers
-        size = (width, layers, hparams.dropout)
-        self.projection = FrameProjection(streams[0].width, width, "projection", compute)
-        self.frames = FrameLSTM(width, layers, "frames", compute)
-        self.question = BidirectionalLSTM(width, *size, "question", compute)
+        self.projection = FrameProjection(width=hparams.hidden_size, name="projection")
+        self.frames = FrameLSTM(width=hparams.hidden_size, layers=hparams.num_layers, name="frames")
+        self.question = BidirectionalLSTM(**self.size, name="question")
         sources = ["question", "video"]
         if hparams.use_history:
-            self.history = HistoryEncoder(width, *size, "history", compute)
+            self.history = HistoryEncoder(**self.size, name="history")
             sources.append("history")
-        self.decoder = AnswerDecoder(sources, *size, True, "decoder", compute)
+        self.decoder = AnswerDecoder(**self.size, sources=sources, score="bahdanau")
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        return paths_in(self.projection)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
-        return {s.name: self.frames(self.projection.rows(features[s.name])) for s in self.streams}
+        return {s.name: self.frames(self.projection(features[s.name])) for s in self.streams}
 
-    def _encode(self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None) -> Sources:
+    def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources:
         words = self._embed(self.vocabulary.encode(turns.question))
-        question = self.question(words, seed=seed)
+        question = self.question(words, training=training)
         frames = Sequences.from_padded(*video[self.streams[0].name]).select(turns.dialogue)
         memories = {"question": question.tokens, "video": never_empty(frames)}
         if self.hparams.use_history:
-            memories["history"] = self._history_tokens(self.history, turns, seed)
+            memories["history"] = self._history_tokens(self.history, turns, training)
         # The question does not look at the frames: only the answer's words do.
-        uniform = masked_softmax(tf.zeros_like(frames.index, tf.float32), frames.mask())
+        is_frame = tf.cast(frames.mask(), tf.float32)
+        uniform = tf.math.divide_no_nan(is_frame, tf.reduce_sum(is_frame, 1, keepdims=True))
         return Sources(memories, question.state, {"frames": at_every_token(uniform, words)})

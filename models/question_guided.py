@@ -1,14 +1,13 @@
 """The paper's model (section 3, Figure 2)."""
 
+import functools
 from collections.abc import Mapping, Sequence
-
-import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.question_guided import QuestionGuidedHParams
-from t2t_avsd.modeling.model import Compute, Video
+from t2t_avsd.modeling.model import Compute, Video, paths_in
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.encoders import HistoryEncoder, QuestionEncoder
@@ -22,7 +21,6 @@ class QuestionGuided(EncoderDecoder):
     """Each question word summarises the video, and an attentive LSTM writes the answer."""
 
     hparams_class = QuestionGuidedHParams
-    feature_weights = ("projection_linear/kernel", "projection_linear/bias")
 
     def __init__(
         self,
@@ -32,28 +30,29 @@ class QuestionGuided(EncoderDecoder):
         compute: Compute,
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
-        width = hparams.hidden_size
-        size = (width, hparams.num_layers, hparams.dropout)
-        self.projection = FrameProjection(streams[0].width, width, "projection", compute)
-        self.summary = GuidedSummary(width, hparams, compute)
-        self.question = QuestionEncoder(2 * width, *size, "question", compute)
+        self.projection = FrameProjection(width=hparams.hidden_size, name="projection")
+        self.summary = GuidedSummary(hparams)
+        self.question = QuestionEncoder(**self.size, name="question")
         sources = ["question"]
         if hparams.use_history:
-            self.history = HistoryEncoder(width, *size, "history", compute)
+            self.history = HistoryEncoder(**self.size, name="history")
             sources.append("history")
-        additive = hparams.attention == "bahdanau"
-        self.decoder = AnswerDecoder(sources, *size, additive, "decoder", compute)
+        self.decoder = AnswerDecoder(**self.size, sources=sources, score=hparams.attention)
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        return paths_in(self.projection)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return {stream.name: self.projection(features[stream.name]) for stream in self.streams}
 
-    def _encode(self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None) -> Sources:
+    def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources:
         words = self._embed(self.vocabulary.encode(turns.question))
         summaries, attention = self.summary(
-            words, turns.dialogue, video[self.streams[0].name], seed=seed
+            words, turns.dialogue, video[self.streams[0].name], training=training
         )
-        question = self.question(words, summaries, seed=seed)
+        question = self.question(words, summaries, training=training)
         memories = {"question": question.tokens}
         if self.hparams.use_history:
-            memories["history"] = self._history_tokens(self.history, turns, seed)
+            memories["history"] = self._history_tokens(self.history, turns, training)
         return Sources(memories, question.state, attention)

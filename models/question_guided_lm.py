@@ -1,5 +1,6 @@
 """The paper's summariser and gate, feeding a pretrained GPT-2."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -11,10 +12,10 @@ from t2t_avsd.data.batching import Batch, Features, Turns, group
 from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_lm import QuestionGuidedLMHParams
-from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video
-from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video, paths_in
 from t2t_avsd.models import gpt2
-from t2t_avsd.models.kernels.cross_entropy import cross_entropy
+from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.kernels.self_attention import Cache, attend_onwards, attend_within, bias_of
 from t2t_avsd.models.layers.base import Linear
 from t2t_avsd.models.layers.guided_summary import GuidedSummary
@@ -22,6 +23,7 @@ from t2t_avsd.models.layers.piece_embedding import PieceEmbedding
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.models.layers.transformer import Heads, Transformer
 from t2t_avsd.models.transcript import Tokens, Transcript
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.pieces import Pieces
 
 _CHECKED_AT_ONCE = 256  # Dialogues.
@@ -70,16 +72,22 @@ class QuestionGuidedLM(Model):
         super().__init__(hparams, vocabulary, streams, compute)
         width, narrow = hparams.lm_width, hparams.hidden_size
         self.reads_caption = hparams.use_caption
-        self.embedding = PieceEmbedding(vocabulary.size, hparams.lm_positions, width, compute)
-        self.transformer = Transformer(
-            width, hparams.lm_layers, hparams.lm_heads, hparams.dropout, "block", compute
+        self.embedding = PieceEmbedding(
+            pieces=vocabulary.size, positions=hparams.lm_positions, width=width, name="embedding"
         )
-        self.timeline = Timeline(streams, narrow, hparams.time_encoding, compute)
-        self.feature_weights = self.timeline.feature_weights
-        self.summary = GuidedSummary(width, hparams, compute)
+        layers, heads = hparams.lm_layers, hparams.lm_heads
+        self.transformer = Transformer(
+            width=width, layers=layers, heads=heads, dropout=hparams.dropout, name="block"
+        )
+        self.timeline = Timeline(streams, width=narrow, encodes_time=hparams.time_encoding)
+        self.summary = GuidedSummary(hparams)
         # They start at zero, so that training starts from the language model as it was.
-        self.asking = Linear(narrow, width, "asking", compute, initializer="zeros")
-        self.answering = Linear(narrow, width, "answering", compute, initializer="zeros")
+        self.asking = Linear(width, initializer="zeros", name="asking")
+        self.answering = Linear(width, initializer="zeros", name="answering")
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        return paths_in(*self.timeline.projections)
 
     @classmethod
     def new_vocabulary(cls, hparams: Any, word_counts: Mapping[str, int]) -> Pieces:
@@ -106,25 +114,25 @@ class QuestionGuidedLM(Model):
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return self.timeline.project(features)
 
-    def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        turns = batch.turns
+    def answer_losses(self, batch: Batch, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
+        turns, training = batch.turns, mode.is_training
         transcript = Transcript.with_answers(batch, self._caption(turns))
         tokens = transcript.tokenized(self.vocabulary, self.hparams.lm_positions)
-        embedded = self._embed(transcript, tokens, self.encode_video(batch.features), seed)
-        states, _ = self._read(embedded.inputs, tokens.rows, tokens.causal(), seed)
+        embedded = self._embed(transcript, tokens, self.encode_video(batch.features), training)
+        states, _ = self._read(embedded.inputs, tokens.rows, tokens.causal(), training)
 
         answers = tokens.numbers(transcript.in_trunk(turns.dialogue, turns.history_size + 2))
-        logits = self.embedding.logits(take(states, answers.flat() - 1))
-        smoothing = 0.0 if seed is None else self.hparams.label_smoothing
-        losses = cross_entropy(logits, tf.gather(tokens.rows.values, answers.flat()), smoothing)
+        logits = self.embedding.logits(tf.gather(states, answers.flat() - 1))
+        targets = tf.gather(tokens.rows.values, answers.flat())
+        losses = cross_entropy(logits, targets, self.smoothing(mode))
         return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
 
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
         transcript = Transcript.with_questions(turns, self._caption(turns))
         tokens = transcript.tokenized(self.vocabulary, self.hparams.lm_positions)
-        inputs, answering, attention = self._embed(transcript, tokens, video, seed=None)
+        inputs, answering, attention = self._embed(transcript, tokens, video, training=False)
         visible = transcript.visibility(tokens)
-        _, shared = self._read(inputs, tokens.rows, visible, seed=None)
+        _, shared = self._read(inputs, tokens.rows, visible, training=False)
 
         # The search starts by reading <eos>, so a turn's memory stops short of its question's.
         asked = transcript.branches()
@@ -142,7 +150,7 @@ class QuestionGuidedLM(Model):
         )
         return Encoded(memory, [cache.emptied(turns.dialogue) for cache in shared], attention)
 
-    def step(self, memory: _Memory, state: list[Cache], previous: tf.Tensor) -> Step:
+    def step(self, memory: _Memory, state: list[Cache], previous: tf.Tensor, mode: Mode) -> Step:
         turn = tf.range(tf.size(previous)) // previous.shape[1]
         dialogue, visible, position, answering = (tf.gather(part, turn) for part in memory.turns)
         # An answer that runs past the last position stays there.
@@ -156,8 +164,8 @@ class QuestionGuidedLM(Model):
             after.append(state[block].extended(heads.keys, heads.values))
             return attend_onwards(beams, heads.queries, memory.shared[block], bias, after[block])
 
-        states = self.transformer(embedded + answering, attend)
-        return Step(tf.nn.log_softmax(self.embedding.logits(states)), after, {})
+        states = self.transformer(embedded + answering, attend=attend)
+        return Step(tf.nn.log_softmax(self.embedding.logits(states)), after)
 
     def keep_turns(self, memory: _Memory, keep: tf.Tensor) -> _Memory:
         turns = _Turns(*(tf.boolean_mask(part, keep) for part in memory.turns))
@@ -178,7 +186,7 @@ class QuestionGuidedLM(Model):
         transcript: Transcript,
         tokens: Tokens,
         video: Mapping[str, Video],
-        seed: tf.Tensor | None,
+        training: bool,
     ) -> _Embedded:
         pieces = self.embedding(tokens.rows.values)
 
@@ -187,7 +195,10 @@ class QuestionGuidedLM(Model):
         words = tokens.words.with_values(8 * tf.math.segment_mean(pieces, tokens.word))
         questions = Sequences.from_flat(words.select(asked).flat(), tf.gather(words.lengths, asked))
         summaries, attention = self.summary(
-            questions, tf.gather(transcript.dialogue, asked), self.timeline(video), seed=seed
+            questions,
+            tf.gather(transcript.dialogue, asked),
+            self.timeline(video),
+            training=training,
         )
         answering = self.answering(questions.with_values(summaries).last())
         seen = self._spread(transcript, tokens, self.asking(summaries), answering)
@@ -207,16 +218,16 @@ class QuestionGuidedLM(Model):
         is_end = tokens.rows.values == self.vocabulary.eos_id
         answer_is_next = tf.where(is_end, in_question, in_answer)
         row = tf.where(answer_is_next, of_question, tf.where(in_question, of_word, 0))
-        return take(tf.concat([tf.zeros_like(by_question[:1]), by_question, by_word], 0), row)
+        return tf.gather(tf.concat([tf.zeros_like(by_question[:1]), by_question, by_word], 0), row)
 
     def _read(
-        self, inputs: tf.Tensor, rows: Sequences, visible: tf.Tensor, seed: tf.Tensor | None
+        self, inputs: tf.Tensor, rows: Sequences, visible: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, list[Cache]]:
         """Every token's top state and each block's cache. `visible` is [dialogues, time, time]."""
         caches = []
 
         def attend(_block: int, heads: Heads) -> tf.Tensor:
             caches.append(Cache.of(rows, heads.keys, heads.values))
-            return attend_within(rows, heads.queries, caches[-1], visible)
+            return attend_within(rows, heads.queries, caches[-1], visible, training)
 
-        return self.transformer(inputs, attend, seed), caches
+        return self.transformer(inputs, attend=attend, training=training), caches

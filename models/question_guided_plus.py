@@ -1,7 +1,8 @@
 """The paper's model, less its limits. With every addition off, it is `question_guided`."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,26 +11,21 @@ from t2t_avsd.data.batching import Batch, Features, Turns
 from t2t_avsd.data.dialogue import Dialogue, Stream
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_plus import QuestionGuidedPlusHParams
-from t2t_avsd.modeling.model import Compute, Encoded, Step, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.modeling.model import Compute, Video, paths_in
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
+from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.evidence_loss import evidence_losses
-from t2t_avsd.models.kernels.attention import Memory
-from t2t_avsd.models.kernels.cross_entropy import cross_entropy
-from t2t_avsd.models.layers.answer_decoder import AnswerDecoder, DecodingState
-from t2t_avsd.models.layers.base import dropout
+from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
+from t2t_avsd.models.layers.base import dropout_layer
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM
 from t2t_avsd.models.layers.encoders import HistoryEncoder, QuestionEncoder
 from t2t_avsd.models.layers.guided_summary import GuidedSummary
 from t2t_avsd.models.layers.pointer import Copyable, Pointer, copying_of, mix_all
 from t2t_avsd.models.layers.timeline import Timeline
+from t2t_avsd.sequences import Padded, Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
-
-
-class CopyingMemory(NamedTuple):
-    attended: Memory
-    text: Copyable
 
 
 @registry.register_model
@@ -48,24 +44,26 @@ class QuestionGuidedPlus(EncoderDecoder):
     ) -> None:
         super().__init__(hparams, vocabulary, streams, compute)
         width = hparams.hidden_size
-        size = (width, hparams.num_layers, hparams.dropout)
-        self.timeline = Timeline(streams, width, hparams.time_encoding, compute)
-        self.feature_weights = self.timeline.feature_weights
+        self.timeline = Timeline(streams, width=width, encodes_time=hparams.time_encoding)
         self.guides_by_history = hparams.history_guide and hparams.use_history
-        self.summary = GuidedSummary(width, hparams, compute, self.guides_by_history)
-        self.question = QuestionEncoder(2 * width, *size, "question", compute)
+        self.summary = GuidedSummary(hparams, reads_history=self.guides_by_history)
+        self.question = QuestionEncoder(**self.size, name="question")
         sources = ["question"]
         self.reads_caption = hparams.use_caption
         if hparams.use_caption:
-            self.caption = BidirectionalLSTM(width, *size, "caption", compute)
+            self.caption = BidirectionalLSTM(**self.size, name="caption")
             sources.append("caption")
         if hparams.use_history:
-            self.history = HistoryEncoder(width, *size, "history", compute)
+            self.history = HistoryEncoder(**self.size, name="history")
             sources.append("history")
-        additive = hparams.attention == "bahdanau"
-        self.decoder = AnswerDecoder(sources, *size, additive, "decoder", compute)
+        self.decoder = AnswerDecoder(**self.size, sources=sources, score=hparams.attention)
+        self.output_dropout = dropout_layer(hparams.output_dropout)
         if hparams.copy:
-            self.pointer = Pointer(sources, width, "pointer", compute)
+            self.pointer = Pointer(sources=sources, width=width, name="pointer")
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        return paths_in(*self.timeline.projections)
 
     def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
         main = self.streams[0]
@@ -80,79 +78,63 @@ class QuestionGuidedPlus(EncoderDecoder):
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return self.timeline.project(features)
 
-    def _encode(self, video: Mapping[str, Video], turns: Turns, seed: tf.Tensor | None) -> Sources:
+    def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources:
         memories, history = {}, None
         if self.hparams.use_caption:
-            caption = self.caption(self._embed(self.vocabulary.encode(turns.caption)), seed=seed)
-            memories["caption"] = caption.tokens.select(turns.dialogue)
+            caption = self._embed(self.vocabulary.encode(turns.caption))
+            memories["caption"] = self.caption(caption, training=training).tokens.select(
+                turns.dialogue
+            )
         if self.hparams.use_history:
-            memories["history"] = self._history_tokens(self.history, turns, seed)
+            memories["history"] = self._history_tokens(self.history, turns, training)
         if self.guides_by_history:
-            history = Video(memories["history"].trimmed().padded(), memories["history"].lengths)
+            history = Padded.of(memories["history"].trimmed())
 
         words = self._embed(self.vocabulary.encode(turns.question))
         summaries, attention = self.summary(
-            words, turns.dialogue, self.timeline(video), history=history, seed=seed
+            words, turns.dialogue, self.timeline(video), history=history, training=training
         )
         attention["frames"] = self.timeline.over_first_stream(
             attention["frames"], video[self.streams[0].name], turns.dialogue
         )
-        question = self.question(words, summaries, seed=seed)
-        return Sources({"question": question.tokens, **memories}, question.state, attention)
+        question = self.question(words, summaries, training=training)
+        memories["question"] = question.tokens
+        copyable = self._copyable(memories, turns) if self.hparams.copy else ()
+        return Sources(memories, question.state, attention, copyable)
 
-    def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded:
-        sources = self._encode(video, turns, seed=None)
-        encoded = self._ready(sources)
-        if not self.hparams.copy:
-            return encoded
-        text = self._copyable(sources, turns)
-        memory = CopyingMemory(encoded.memory, text)
-        return encoded._replace(memory=memory, extra_words=text.extra_words)
+    def _log_probs(
+        self, hidden: tf.Tensor, previous: tf.Tensor, copyable: Any, mode: Mode
+    ) -> tf.Tensor:
+        if not copyable:
+            return super()._log_probs(hidden, previous, copyable, mode)
+        by_turn = Sequences.from_flat(hidden, tf.fill(tf.shape(previous)[:1], previous.shape[1]))
+        shares = self.pointer(by_turn, previous, copyable)
+        return mix_all(self.embedding.logits(hidden, mode), shares, copyable)
 
-    def step(self, memory: Any, state: DecodingState, previous: tf.Tensor) -> Step:
-        if not self.hparams.copy:
-            return super().step(memory, state, previous)
-        beams = previous.shape[1]
-        words = self.embedding(self._known(tf.reshape(previous, [-1])))
-        state, attention = self.decoder.step(words, memory.attended, state, beams)
-        hidden = state.cells.hidden[-1]
-        by_turn = Sequences.from_flat(hidden, tf.fill(tf.shape(previous)[:1], beams))
-        shares = self.pointer(by_turn, previous, memory.text)
-        return Step(mix_all(self.embedding.logits(hidden), shares, memory.text), state, attention)
+    def _token_losses(
+        self, hidden: tf.Tensor, answers: Sequences, batch: Batch, sources: Sources, mode: Mode
+    ) -> tf.Tensor:
+        hidden = self.output_dropout(hidden, training=mode.is_training)
+        if not (text := sources.copyable):
+            return super()._token_losses(hidden, answers, batch, sources, mode)
+        tokens = self.vocabulary.split(batch.answer).values
+        ids = answers.with_values(text.ids_of(tokens, answers.row_ids(), self.vocabulary))
+        previous = shift_right(ids).padded()
+        shares = self.pointer(ids.with_values(hidden), previous, text, training=mode.is_training)
+        copying = copying_of(ids, self.vocabulary.size, shares, text)
+        logits = self.embedding.logits(hidden, mode)
+        return cross_entropy(logits, answers.values, self.smoothing(mode), copying)
 
-    def keep_turns(self, memory: Any, keep: tf.Tensor) -> Any:
-        if not self.hparams.copy:
-            return super().keep_turns(memory, keep)
-        text = tf.nest.map_structure(lambda part: tf.boolean_mask(part, keep), memory.text)
-        return CopyingMemory(super().keep_turns(memory.attended, keep), text)
+    def _encoder_losses(self, batch: Batch, sources: Sources) -> tf.Tensor | float:
+        main, weight = self.streams[0], self.hparams.evidence_weight
+        if not (weight and main.rate):
+            return 0.0
+        counts = tf.gather(batch.features[main.name].counts, batch.turns.dialogue)
+        return weight * evidence_losses(
+            sources.attention["frames"], counts, batch.evidence, main.rate
+        )
 
-    def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        sources = self._encode(self.encode_video(batch.features), batch.turns, seed)
-        tokens = self.vocabulary.split(batch.answer)
-        answers = tokens.with_values(self.vocabulary.look_up(tokens.values))
-        words = self._embed(shift_right(answers))
-        hidden = self.decoder(words, sources.memories, sources.state, seed=seed).flat()
-        hidden = dropout(hidden, self.hparams.output_dropout, seed, "output")
-
-        copying = None
-        if self.hparams.copy:
-            text = self._copyable(sources, batch.turns)
-            ids = answers.with_values(text.ids_of(tokens.values, tokens.row_ids(), self.vocabulary))
-            shares = self.pointer(answers.with_values(hidden), shift_right(ids).padded(), text)
-            copying = copying_of(ids, self.vocabulary.size, shares, text)
-
-        smoothing = 0.0 if seed is None else self.hparams.label_smoothing
-        losses = cross_entropy(self.embedding.logits(hidden), answers.values, smoothing, copying)
-        losses = tf.math.segment_sum(losses, answers.row_ids())
-
-        main = self.streams[0]
-        if seed is not None and self.hparams.evidence_weight and main.rate:
-            counts = tf.gather(batch.features[main.name].counts, batch.turns.dialogue)
-            looked = evidence_losses(sources.attention["frames"], counts, batch.evidence, main.rate)
-            losses += self.hparams.evidence_weight * looked
-        return losses, answers.lengths
-
-    def _copyable(self, sources: Sources, turns: Turns) -> Copyable:
+    def _copyable(self, memories: Mapping[str, Sequences], turns: Turns) -> Copyable:
         dialogues, seen = history_tokens(self.vocabulary.split, turns)
         tokens = {
             "question": self.vocabulary.split(turns.question),
@@ -161,10 +143,7 @@ class QuestionGuidedPlus(EncoderDecoder):
         }
         names = self.decoder.sources
         return Copyable.of(
-            [sources.memories[name].trimmed().padded() for name in names],
+            [memories[name].trimmed().padded() for name in names],
             [tokens[name].trimmed() for name in names],
             self.vocabulary,
         )
-
-    def _known(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.where(ids < self.vocabulary.size, ids, self.vocabulary.unknown_id)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Turns
 from t2t_avsd.modeling.refusals import checked
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.pieces import Pieces
 
 TRUNK = -1

@@ -57,7 +57,7 @@ class PlusModel(Timeline):
             "history": said,
         }
         texts = [tokens(question), tokens(caption), tokens("", *history)]
-        states = self.decode(memories, state, attention, answer)
+        states = self.decode(memories, state, answer)
         copyable = {*self.words, *(word for text in texts for word in text)}
         spoken = [word if word in copyable else "<unk>" for word in tokens(answer)]
 

@@ -20,6 +20,16 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture
+def graphs_as_traced():
+    """Optimising a graph takes half of a small test's time. The contract's tests do optimise."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
 @pytest.fixture(scope="session")
 def command():
     """Runs an installed command: command("score", "--json") is `t2t-avsd-score --json`."""

@@ -115,13 +115,12 @@ class PaperModel:
             scores = [v_ans @ np.tanh(w_ans @ np.r_[h, item]) for item in memory]
         return softmax(scores)
 
-    def decode(self, memories, state, attention, answer):
-        """The top state before each of the answer's tokens. It adds to `attention`."""
+    def decode(self, memories, state, answer):
+        """The top state before each of the answer's tokens."""
         for word in self.embed([*self.ids(""), *self.ids(answer)[:-1]]):
             x = word
             for number, (name, memory) in enumerate(memories.items()):
                 weights = self.attend(number, name, state[-1][0], memory)
-                attention.setdefault(name, []).append(weights)
                 x = np.r_[x, weighted_sum(weights, memory)]
             for layer, (h, c) in enumerate(state):  # Eq. 140
                 kernel, bias = (self.w[f"decoder/{part}_{layer}"] for part in ("kernel", "bias"))
@@ -137,7 +136,7 @@ class PaperModel:
     def run(self, frames, question, history, answer):
         """Log-probabilities [answer tokens, words], and attention weights by name."""
         memories, state, attention = self.encode(frames, question, history)
-        states = self.decode(memories, state, attention, answer)
+        states = self.decode(memories, state, answer)
         return np.log([self.write(h) for h in states]), attention
 
     def turns(self, examples, stream):

@@ -1,6 +1,8 @@
 """Small seeded dialogues, and models with seeded weights."""
 
+import contextlib
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,12 +12,27 @@ from t2t_avsd import registry
 from t2t_avsd.data.batching import batch_spec
 from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
 from t2t_avsd.data.dialogue_files import write_dialogues
+from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.text.pieces import Pieces
 from t2t_avsd.text.vocabulary import RESERVED, Vocabulary
 
 WORDS = [*RESERVED, *"abcdefghij"]
 STREAMS = {"rgb": Stream("rgb", 5), "audio": Stream("audio", 3)}
+NO_NOISE = "dropout=0,label_smoothing=0"
+BUILT_IN_MODELS = [
+    *("attentional_fusion", "hierarchical_attention", "modified_attentional_fusion"),
+    *("multi_source_seq2seq", "naive_fusion", "question_guided", "question_guided_lm"),
+    "question_guided_plus",
+]
+
+
+@contextlib.contextmanager
+def registered(model_class):
+    """For a while, so that tests of every registered model do not meet it."""
+    with mock.patch.dict(registry.models._entries):
+        registry.register_model(model_class)
+        yield
 
 
 def text(rng, most):
@@ -76,30 +93,42 @@ def traced(model, function):
     return tf.function(function, [batch_spec(model.streams)], autograph=False)
 
 
-def loss_and_gradients(model, seed=None):
+def losses_of(model):
+    """Each answer's loss and length, as in scoring."""
+    return traced(model, lambda batch: model(batch, mode=Mode.BATCH))
+
+
+def loss_and_gradients(model, seed=(0, 0)):
+    """In training. With `NO_NOISE`, that loss is the equations' own."""
+
     def compute(batch):
         weights = {name: weight.value for name, weight in model.named_weights().items()}
         with tf.GradientTape() as tape:
-            loss, _ = model.loss(batch, seed and tf.constant(seed, tf.int64))
-        return loss, tape.gradient(loss, weights, unconnected_gradients="zero")
+            loss, _ = model.loss(batch, tf.constant(seed, tf.int64))
+        return loss, tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(loss, weights))
 
     return traced(model, compute)
 
 
 def check_slopes(model, batch):
     """In training, each weight's gradient is the slope of the loss, which is returned."""
-    compute = loss_and_gradients(model, [3, 4])
+    compute = loss_and_gradients(model, [3, 5])  # Whose masks leave no ReLU at its corner.
     loss, gradients = compute(batch)
-    weights, rng, nudge = model.read_weights(), np.random.default_rng(0), 0.02
-    for name, weight in weights.items():
-        direction = rng.normal(size=weight.shape) / np.sqrt(weight.size)
+    rng = np.random.default_rng(0)
+
+    def measured(name, weight, direction, nudge):
         losses = []
         for sign in (1, -1):
             model.named_weights()[name].assign(weight + sign * nudge * direction)
             losses.append(float(compute(batch)[0]))
         model.named_weights()[name].assign(weight)
-        slope = np.vdot(gradients[name], direction)
-        assert slope == pytest.approx((losses[0] - losses[1]) / (2 * nudge), 5e-3, 2e-3), name
+        return (losses[0] - losses[1]) / (2 * nudge)
+
+    for name, weight in model.read_weights().items():
+        direction = rng.normal(size=weight.shape) / np.sqrt(weight.size)
+        slope = pytest.approx(np.vdot(gradients[name], direction), 5e-3, 2e-3)
+        # In float32, a sharp curve needs a small nudge, and a large loss a large one.
+        assert any(measured(name, weight, direction, n) == slope for n in (0.02, 0.01, 0.04)), name
     return float(loss)
 
 
@@ -110,18 +139,15 @@ def encoded_turns(model, batch):
 
 
 def step_through(model, batch, answers, encoded=None):
-    """The search's view: log-probabilities [turns, steps, words], and attention weights."""
+    """The search's view: log-probabilities [turns, steps, words], and the encoders' attention."""
     encoded = encoded or encoded_turns(model, batch)
-    state, steps = encoded.state, []
+    state, log_probs = encoded.state, []
     step = tf.function(model.step, autograph=False, reduce_retracing=True)
     for time in range(max(map(len, answers))):
         previous = [[[0, *ids][min(time, len(ids))]] for ids in answers]
-        steps.append(step(encoded.memory, state, tf.constant(previous)))
-        state = steps[-1].state
-    attention = {
-        name: np.concatenate([s.attention[name] for s in steps], 1) for name in steps[0][2]
-    }
-    return np.stack([step.log_probs for step in steps], 1), attention | encoded.attention
+        found, state = step(encoded.memory, state, tf.constant(previous), Mode.BATCH)
+        log_probs.append(found)
+    return np.stack(log_probs, 1), encoded.attention
 
 
 def two_stream_examples():

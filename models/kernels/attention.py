@@ -9,22 +9,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.models.kernels.products import batch_product
+from t2t_avsd.sequences import Sequences
 
 BLOCK = 16
 MASKED = -1e9
 _CHUNK = 64  # Blocks.
-
-
-def softmax(scores: tf.Tensor) -> tf.Tensor:
-    """By ops that oneDNN leaves alone. It would compile a kernel for each shape, and keep it."""
-    return tf.exp(tf.nn.log_softmax(scores))
-
-
-def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """Over the last axis, where `mask` is true. A row with nothing to attend to is all 0."""
-    return softmax(scores + tf.where(mask, 0.0, MASKED)) * tf.cast(mask, tf.float32)
 
 
 class Memory(NamedTuple):
@@ -57,11 +47,11 @@ class Memory(NamedTuple):
         by_slot = tf.reshape(tf.stack(indices, 1), [-1])  # [slots * width]
         index = tf.gather(by_slot, slot[:, None] * width + tf.minimum(time, length - 1))
 
-        values = take(tf.concat([source.values for source in sources], 0), index)
+        values = tf.gather(tf.concat([source.values for source in sources], 0), index)
         return cls(
             values=values,
-            keys=values if keys is None else take(tf.concat(keys, 0), index),
-            scorer=take(scorers, slot % len(sources))[:, None],
+            keys=values if keys is None else tf.gather(tf.concat(keys, 0), index),
+            scorer=tf.gather(scorers, slot % len(sources))[:, None],
             bias=tf.where(time < length, 0.0, MASKED)[:, None],
             slot=slot,
         )
@@ -75,15 +65,6 @@ class Memory(NamedTuple):
         kept = Memory(*(tf.gather(part, blocks) for part in self))
         number = tf.cumsum(tf.cast(keep, tf.int32), exclusive=True)
         return kept._replace(slot=tf.gather(number, kept.slot))
-
-    def by_slot(self, weights: tf.Tensor) -> tf.Tensor:
-        """Weights [blocks, beams, BLOCK] as [slots, beams, time], padded with 0."""
-        number = tf.range(tf.size(self.slot))
-        place = number - tf.gather(tf.math.segment_min(number, self.slot), self.slot)
-        slots, beams = self.slot[-1] + 1, tf.shape(weights)[1]
-        shape = [slots, tf.reduce_max(place) + 1, beams, BLOCK]
-        padded = tf.scatter_nd(tf.stack([self.slot, place], 1), weights, shape)
-        return tf.reshape(tf.transpose(padded, [0, 2, 1, 3]), [slots, beams, -1])
 
 
 # (memory, query [slots, beams, depth]) -> scores [blocks, beams, BLOCK], and a tape

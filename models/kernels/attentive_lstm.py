@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling import gradients
-from t2t_avsd.models.kernels import attention, lstm_cell
+from t2t_avsd.models.kernels import attention, gradients, lstm_cell
 from t2t_avsd.models.kernels.attention import BLOCK, Memory, Reading, Score
 from t2t_avsd.models.kernels.products import batch_product, product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
@@ -98,10 +97,9 @@ class TeacherForcing:
     """
 
     def __init__(
-        self, schedule: Schedule, additive: bool, dropout_masks: Sequence[tf.Tensor]
+        self, schedule: Schedule, additive: bool, dropout_masks: Sequence[tf.Tensor], training: bool
     ) -> None:
-        self._schedule = schedule
-        self._additive = additive
+        self._schedule, self._additive, self._training = schedule, additive, training
         self._score = attention.additive_score if additive else attention.dot_score
         self._dropout_masks = dropout_masks
 
@@ -115,7 +113,6 @@ class TeacherForcing:
         self._keeps_tape = tf.reduce_sum(self._blocks) <= _MOST_TAPED_BLOCKS
         differentiable = (weights, (memory.values, memory.keys, memory.scorer), state, word_gates)
 
-        @gradients.custom
         def run(*flat: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
             weights, parts, state, word_gates = tf.nest.pack_sequence_as(differentiable, flat)
             whole_memory = Memory._make((*parts, memory.bias, memory.slot))
@@ -126,7 +123,7 @@ class TeacherForcing:
 
             return outputs, gradient
 
-        return run(*tf.nest.flatten(differentiable))
+        return gradients.custom(run, self._training)(*tf.nest.flatten(differentiable))
 
     def _masks_at(self, time: tf.Tensor, size: tf.Tensor) -> list[tf.Tensor]:
         return [self._schedule.at(time, size, mask) for mask in self._dropout_masks]

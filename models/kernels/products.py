@@ -1,19 +1,15 @@
 """Matrix products whose shapes change at every call, in mixed precision.
 
-Large products take their weights' dtype, and all else is float32: the products are where 16 bits
-pay, and on CPUs 16-bit elementwise ops are slower than 32-bit ones.
-
 oneDNN compiles a kernel, in a millisecond or two, for each new shape of a 16-bit product, of a
-batched product, and of a product fused with a bias. Ragged batches have ever new shapes, so the
-first kind is padded to a few sizes, and the other two are kept from it.
+batched product, of a product fused with a bias, and of a softmax. Ragged batches have ever new
+shapes, so the first kind is padded to a few sizes, and the others are kept from it.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from t2t_avsd.modeling import gradients
+from t2t_avsd.models.kernels import gradients
 
 
 def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
@@ -21,25 +17,8 @@ def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf
     if kernel.dtype == tf.float32:
         result = tf.matmul(inputs, kernel, transpose_b=transpose)
         return tf.ensure_shape(result, result.shape)  # An op that keeps a bias from being fused.
-
-    @gradients.custom
-    def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-        narrow = _narrow(inputs, kernel.dtype)
-
-        def widen(result: tf.Tensor) -> tf.Tensor:
-            return tf.cast(result[: inputs.shape[0] or tf.shape(inputs)[0]], tf.float32)
-
-        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            upstream = _narrow(upstream, kernel.dtype)
-            factors = (upstream, narrow) if transpose else (narrow, upstream)
-            return (
-                widen(tf.matmul(upstream, kernel, transpose_b=not transpose)),
-                tf.matmul(*factors, transpose_a=True),
-            )
-
-        return widen(tf.matmul(narrow, kernel, transpose_b=transpose)), gradient
-
-    return multiply(inputs, kernel)
+    result = tf.matmul(_narrow(inputs, kernel.dtype), kernel, transpose_b=transpose)
+    return tf.cast(result[: inputs.shape[0] or tf.shape(inputs)[0]], tf.float32)
 
 
 def sum_of_outer_products(left: tf.Tensor, right: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
@@ -57,28 +36,32 @@ def _narrow(rows: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 
 def batch_product(
-    left: tf.Tensor, right: tf.Tensor, transpose_left: bool = False, transpose_right: bool = False
+    left: tf.Tensor,
+    right: tf.Tensor,
+    transpose_left: bool = False,
+    transpose_right: bool = False,
+    training: bool = False,
 ) -> tf.Tensor:
-    """A batched float32 product, by the version of the op that oneDNN leaves alone."""
-    return tf.raw_ops.BatchMatMulV3(
-        x=left, y=right, Tout=tf.float32, adj_x=transpose_left, adj_y=transpose_right
-    )
+    """A batched float32 product, by the version of the op that oneDNN leaves alone.
 
+    Its gradient would go back to oneDNN, so in `training` it has its own, for `left` as it is.
+    """
 
-def differentiable_batch_product(
-    left: tf.Tensor, right: tf.Tensor, transpose_right: bool = False
-) -> tf.Tensor:
-    """`batch_product`, whose gradient would otherwise go back to oneDNN."""
-
-    @gradients.custom
-    def multiply(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+    def multiply(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            assert not transpose_left
             factors = (upstream, left) if transpose_right else (left, upstream)
             return (
                 batch_product(upstream, right, transpose_right=not transpose_right),
                 batch_product(*factors, transpose_left=True),
             )
 
-        return batch_product(left, right, transpose_right=transpose_right), gradient
+        adjoints = {"adj_x": transpose_left, "adj_y": transpose_right}
+        return tf.raw_ops.BatchMatMulV3(x=left, y=right, Tout=tf.float32, **adjoints), gradient
 
-    return multiply(left, right)
+    return gradients.custom(multiply, training)(left, right)
+
+
+def softmax(scores: tf.Tensor) -> tf.Tensor:
+    """By ops that oneDNN leaves alone."""
+    return tf.exp(tf.nn.log_softmax(scores))

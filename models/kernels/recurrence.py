@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.model import Kernels
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels import lstm_cell
+from t2t_avsd.models.kernels import gradients, lstm_cell
 from t2t_avsd.models.kernels.products import product, sum_of_outer_products
 from t2t_avsd.models.kernels.schedule import Schedule, grow
+from t2t_avsd.sequences import Sequences
 
 FUSED_ROWS = 8  # Where the fused op and the ragged loop cost the same.
 _PADDED_STEPS = [128 * 4**power for power in range(12)]  # XLA compiles for each that is met.
@@ -23,14 +21,12 @@ class Recurrence(NamedTuple):
 
 
 def run_lstm(
-    lstm: keras.layers.LSTM, inputs: Sequences, kernels: Kernels, dtype: tf.DType
+    lstm: keras.layers.LSTM, inputs: Sequences, dtype: tf.DType, training: bool, xla: bool
 ) -> Recurrence:
-    """Runs `lstm` from a zero state over rows that are not empty."""
-    if kernels == "gpu":
-        return keras_lstm(lstm, inputs)
-    if gradients.are_attached():
-        return ragged_lstm(lstm, inputs, dtype)
-    few_rows, kernel = (1, compiled_lstm) if kernels == "cpu" else (FUSED_ROWS, fused_lstm)
+    """`keras_rnn` on a CPU, sooner. `dtype` is that of the large products."""
+    if training:
+        return ragged_lstm(lstm, inputs, dtype, training)
+    few_rows, kernel = (1, compiled_lstm) if xla else (FUSED_ROWS, fused_lstm)
     return tf.cond(
         tf.size(inputs.lengths) <= few_rows,
         lambda: kernel(lstm, inputs),
@@ -38,10 +34,11 @@ def run_lstm(
     )
 
 
-def keras_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
-    """Keras's own padded loop, which is cuDNN's on a GPU."""
-    hidden, _, cell = lstm(inputs.padded(), mask=inputs.mask())
-    return Recurrence(Sequences.from_padded(hidden, inputs.lengths), cell)
+def keras_rnn(rnn: keras.layers.RNN, inputs: Sequences) -> Recurrence:
+    """Keras's own padded loop, from a zero state over rows that are not empty."""
+    rnn.supports_masking = True  # It does heed a mask, and would warn that it does not.
+    hidden, *states = rnn(inputs.padded(), mask=inputs.mask())
+    return Recurrence(Sequences.from_padded(hidden, inputs.lengths), states[-1])
 
 
 def fused_lstm(lstm: keras.layers.LSTM, inputs: Sequences) -> Recurrence:
@@ -94,16 +91,17 @@ def _compiled_steps(
     return outputs.stack(), cell
 
 
-def ragged_lstm(lstm: keras.layers.LSTM, inputs: Sequences, dtype: tf.DType) -> Recurrence:
+def ragged_lstm(
+    lstm: keras.layers.LSTM, inputs: Sequences, dtype: tf.DType, training: bool = False
+) -> Recurrence:
     """No padding, and an item that several rows share is projected once. For CPUs."""
     kernel, recurrent_kernel, bias = (tf.convert_to_tensor(w.value) for w in lstm.weights)
     projected = product(inputs.values, tf.cast(kernel, dtype)) + bias
     schedule = Schedule.of(inputs)
     in_order = Sequences(None, schedule.positions, inputs.lengths)
 
-    @gradients.custom
     def run(projected: tf.Tensor, recurrent_kernel: tf.Tensor) -> tuple[Any, Callable[..., Any]]:
-        hidden, cells, *tape = _forward(schedule, projected, recurrent_kernel)
+        hidden, cells, *tape = _forward(schedule, projected, recurrent_kernel, training)
 
         def gradient(d_hidden: tf.Tensor, d_last_cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             gates, cells_before, hidden_before = tape
@@ -118,12 +116,12 @@ def ragged_lstm(lstm: keras.layers.LSTM, inputs: Sequences, dtype: tf.DType) -> 
 
         return (hidden.concat(), in_order.with_values(cells.concat()).last()), gradient
 
-    hidden, last_cell = run(projected, recurrent_kernel)
+    hidden, last_cell = gradients.custom(run, training)(projected, recurrent_kernel)
     return Recurrence(in_order.with_values(hidden), last_cell)
 
 
 def _forward(
-    schedule: Schedule, projected: tf.Tensor, recurrent_kernel: tf.Tensor
+    schedule: Schedule, projected: tf.Tensor, recurrent_kernel: tf.Tensor, training: bool
 ) -> list[tf.TensorArray]:
     """Each step's hidden and cell states and, for a gradient, its gates and earlier states."""
 
@@ -132,7 +130,7 @@ def _forward(
         items = schedule.at(time, size, schedule.items)
         gates = tf.gather(projected, items) + product(hidden, recurrent_kernel)
         state = lstm_cell.forward(gates, cell)
-        return state, [*state, gates, cell, hidden] if gradients.are_attached() else [*state]
+        return state, [*state, gates, cell, hidden] if training else [*state]
 
     zeros = tf.zeros([tf.size(schedule.order), recurrent_kernel.shape[0]])
     return schedule.scan(step, (zeros, zeros))[1]

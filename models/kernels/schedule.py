@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.sequences import Sequences
 
 # (step, rows running, carry) -> (carry, what to record)
 StepFunction = Callable[[tf.Tensor, tf.Tensor, Any], tuple[Any, Any]]

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling import gradients
-from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels.attention import MASKED, softmax
-from t2t_avsd.models.kernels.products import batch_product
+from t2t_avsd.models.kernels.attention import MASKED
+from t2t_avsd.models.kernels.products import batch_product, softmax
+from t2t_avsd.sequences import Sequences
 
 
 class Cache(NamedTuple):
@@ -56,10 +55,10 @@ def attend(
 
 
 def attend_within(
-    rows: Sequences, queries: tf.Tensor, cache: Cache, visible: tf.Tensor
+    rows: Sequences, queries: tf.Tensor, cache: Cache, visible: tf.Tensor, training: bool
 ) -> tf.Tensor:
     """Each of `queries` [tokens, heads, depth] attends over its own row. `rows` indexes them."""
-    if gradients.are_attached():  # A step has few rows, and repays oneDNN's compiling for them.
+    if training:  # A step has few rows, and repays oneDNN's compiling for them.
         return _attend(rows, queries, cache, visible, tf.linalg.matmul)
 
     # One at a time, so that no row pays for the square of the longest one's length.
@@ -104,7 +103,7 @@ def _by_head(rows: Sequences, items: tf.Tensor) -> tf.Tensor:
     """[items, heads, depth] to [rows, heads, time, depth]."""
     heads = items.shape[1]
     flat = tf.reshape(items, [tf.shape(items)[0] * heads, items.shape[2] or tf.shape(items)[2]])
-    return take(flat, heads * rows.index[:, None] + tf.range(heads)[:, None])
+    return tf.gather(flat, heads * rows.index[:, None] + tf.range(heads)[:, None])
 
 
 def _flat(by_head: tf.Tensor, rows: Sequences) -> tf.Tensor:
@@ -112,4 +111,4 @@ def _flat(by_head: tf.Tensor, rows: Sequences) -> tf.Tensor:
     heads, length = by_head.shape[1], tf.shape(by_head)[2]
     row, time = tf.unstack(tf.cast(tf.where(rows.mask()), tf.int32)[:, :, None], axis=1)
     flat = tf.reshape(by_head, [-1, by_head.shape[3] or tf.shape(by_head)[3]])
-    return take(flat, (row * heads + tf.range(heads)) * length + time)
+    return tf.gather(flat, (row * heads + tf.range(heads)) * length + time)

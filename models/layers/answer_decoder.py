@@ -1,141 +1,120 @@
-"""Section 3.5: an LSTM that attends over several memories (Eqs. 133 to 140)."""
+"""Section 3.5: a recurrent cell that attends over several sources (Eqs. 133 to 140)."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import Sequences, take
-from t2t_avsd.models.kernels.attention import Memory, Score, dot_score, exponential, quotient_score
-from t2t_avsd.models.kernels.attentive_lstm import (
-    Gates,
-    State,
-    TeacherForcing,
-    Weights,
-    advance,
-    attend,
-    gates_of,
-)
-from t2t_avsd.models.kernels.schedule import Schedule
-from t2t_avsd.models.layers.base import Layer, Linear, dropout, dropout_mask
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.models.kernels.fused_decoder import FusedDecoder, Weights
+from t2t_avsd.models.layers.answer_cell import AnswerCell
+from t2t_avsd.models.layers.base import Layer, dropout_layer
+from t2t_avsd.models.layers.scores import BahdanauScore, LuongScore
+from t2t_avsd.sequences import Sequences
+
+SCORES = {"bahdanau": BahdanauScore, "luong": LuongScore}
 
 
-class DecodingState(NamedTuple):
-    """Most of a step needs no word, so it is done ahead, while the search chooses that word."""
+class Memory(NamedTuple):
+    """One source, padded."""
 
-    cells: State
-    gates: tf.Tensor  # [rows, 4 * width]: the first layer's next gates, less the word's part.
+    items: tf.Tensor  # [turns, time, width]
+    keys: tf.Tensor  # [turns, time, depth]: the items as the score has prepared them.
+    mask: tf.Tensor  # [turns, time]
 
 
 class AnswerDecoder(Layer):
-    """Words, states and the items of every source are all `width` wide.
-
-    Bahdanau's score is v·tanh(W [h ⊕ m]), with W in two parts so that a memory's part is applied
-    once. Luong's is h·W m.
-    """
+    """Any `Score` can be its `score`, and any Keras cell that is `width` wide can be its `cell`."""
 
     def __init__(
         self,
+        *,
         sources: Sequence[str],
         width: int,
         layers: int,
         dropout: float,
-        additive: bool,
-        name: str,
-        compute: Compute,
+        score: str,
+        name: str = "decoder",
     ) -> None:
-        super().__init__(name, compute)
-        self.sources, self.width = tuple(sources), width
-        self.dropout, self.additive = dropout, additive
-        self.xla = compute.kernels == "cpu"
-        self.query = self.add_matrix("query", (len(sources) * width, width))
-        if additive:
-            self.keys = [Linear(width, width, f"{name}_{s}_keys", compute, False) for s in sources]
-            self.scorers = self.add_float32("scorers", (len(sources), width), "glorot_uniform")
-
-        # The first cell reads the last word, and each source's context.
-        self.words = Linear(width, 4 * width, f"{name}_words", compute, use_bias=False)
-        self.input_widths = [len(sources) * width] + [width] * (layers - 1)
-        open_forget_gate = keras.initializers.Constant(np.repeat([0.0, 1.0, 0.0, 0.0], width))
-        self.kernels = [
-            self.add_matrix(f"kernel_{layer}", (4 * width, inputs + width))
-            for layer, inputs in enumerate(self.input_widths)
-        ]
-        self.biases = [
-            self.add_float32(f"bias_{layer}", (4 * width,), open_forget_gate)
-            for layer in range(layers)
-        ]
+        super().__init__(name=name)
+        self.sources = tuple(sources)
+        self.score = SCORES[score](sources=sources, width=width, name=name)
+        self.cell = AnswerCell(width=width, layers=layers, dropout=dropout, name=name)
+        self.dropout = dropout_layer(dropout)
 
     def call(
         self,
         words: Sequences,
         sources: Mapping[str, Sequences],
-        state: State,
-        seed: tf.Tensor | None = None,
+        state: list,
+        training: bool = False,
     ) -> Sequences:
         """The state h_n after each of an answer's `words`, which begin with the start token."""
-        schedule = Schedule.of(words)
-        embedded = dropout(take(words.values, schedule.items), self.dropout, seed, self.words.name)
-        masks = []
-        if seed is not None and self.dropout:
-            for layer, inputs in enumerate(self.input_widths):
-                shape = [tf.size(schedule.items), inputs]
-                masks.append(dropout_mask(shape, self.dropout, seed, f"{self.name}_{layer}"))
-        hidden = TeacherForcing(schedule, self.additive, masks)(
-            self._weights(),
-            self._memory({name: rows.select(schedule.order) for name, rows in sources.items()}),
-            tf.nest.map_structure(lambda part: take(part, schedule.order), state),
-            self.words(embedded),
+        mode = Mode.TRAINING if training else Mode.BATCH
+        memories, state = self.start(sources, state)
+        hidden, *_ = tf.scan(
+            lambda state, word: self.step(word, memories, state, 1, mode)[1],
+            tf.transpose(words.trimmed().padded(), [1, 0, 2]),  # [steps, turns, width]
+            state,
         )
-        return Sequences(hidden, schedule.positions, words.lengths)
+        return Sequences.from_padded(tf.transpose(hidden, [1, 0, 2]), words.lengths)
 
-    def remember(self, sources: Mapping[str, Sequences]) -> Memory:
-        """What every decoding step attends over. Each source has a row for each turn."""
-        return self._memory(sources, exponential)
+    def start(self, sources: Mapping[str, Sequences], state: list) -> tuple[list[Memory], list]:
+        """Eq. 133, from an encoder's last h and c of each layer. A cell takes those that it needs.
 
-    def _memory(
-        self,
-        sources: Mapping[str, Sequences],
-        finish: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
-    ) -> Memory:
-        rows = [sources[name] for name in self.sources]
-        if not self.additive:
-            return Memory.of(rows, None, tf.zeros([len(rows), self.width]))
-        keys = [finish(linear(row.values)) for linear, row in zip(self.keys, rows, strict=True)]
-        return Memory.of(rows, keys, tf.convert_to_tensor(self.scorers.value))
-
-    def keep_turns(self, memory: Memory, keep: tf.Tensor) -> Memory:
-        return memory.keep_slots(tf.reshape(tf.stack([keep] * len(self.sources), 1), [-1]))
-
-    def start(
-        self, memory: Memory, cells: State, beams: int = 1, xla: bool = False
-    ) -> DecodingState:
-        weights = self._weights()
-        context = attend(weights, memory, cells, self._score(xla), beams).context
-        return DecodingState(cells, gates_of(0, weights, cells, context).values)
+        The decoder's own state is its last output, and then its cell's states.
+        """
+        memories = []
+        for source, name in enumerate(self.sources):
+            items = sources[name].trimmed()
+            keys = items.with_values(self.score.prepare(items.values, source))
+            memories.append(Memory(items.padded(), keys.padded(), items.mask()))
+        return memories, [state[-2], *state[: len(keras.tree.flatten(self.cell.state_size))]]
 
     def step(
-        self, words: tf.Tensor, memory: Memory, before: DecodingState, beams: int
-    ) -> tuple[DecodingState, dict[str, tf.Tensor]]:
-        """The state after `words` [turns * beams, width], and each source's attention weights."""
-        weights = self._weights()
-        cells, _ = advance(weights, before.cells, Gates(before.gates + self.words(words), None))
-        is_lone_turn = words.shape[0] == beams
-        after = self.start(memory, cells, beams, xla=self.xla and not is_lone_turn)
-        # A graph drops these unless its caller wants them.
-        looked = memory.by_slot(attend(weights, memory, before.cells, self._score(), beams).weights)
-        return after, {name: looked[i :: len(self.sources)] for i, name in enumerate(self.sources)}
+        self, words: tf.Tensor, memories: list[Memory], state: list, beams: int, mode: Mode
+    ) -> tuple[tf.Tensor, list]:
+        """h_n and the next state, after `words`. Each is [turns * beams, width]."""
+        hidden, *cell_states = state
+        by_turn = tf.reshape(hidden, [-1, beams, hidden.shape[1]])
+        contexts = []
+        for source, (items, keys, mask) in enumerate(memories):
+            scores = self.score(by_turn, keys, source=source)  # Eqs. 134 and 137
+            weights = tf.nn.softmax(tf.where(mask[:, None], scores, -1e9))  # Eqs. 135 and 138
+            contexts.append(tf.reshape(weights @ items, [-1, items.shape[2]]))  # Eqs. 136 and 139
+        inputs = self.dropout(tf.concat([words, *contexts], 1), training=mode.is_training)
+        cell_states = keras.tree.pack_sequence_as(self.cell.state_size, cell_states)
+        hidden, cell_states = self.cell(inputs, cell_states, training=mode.is_training)  # Eq. 140
+        if hasattr(self.cell, "reset_dropout_mask"):  # Keras's cells keep theirs until told.
+            self.cell.reset_dropout_mask()
+            self.cell.reset_recurrent_dropout_mask()
+        return hidden, [hidden, *keras.tree.flatten(cell_states)]
 
-    def _score(self, xla: bool = False) -> Score:
-        return functools.partial(quotient_score, xla=xla) if self.additive else dot_score
+    def keep_turns(self, memories: list[Memory], keep: tf.Tensor) -> list[Memory]:
+        return tf.nest.map_structure(lambda part: tf.boolean_mask(part, keep), memories)
 
-    def _weights(self) -> Weights:
-        return Weights(
-            self.matrix(self.query),
-            [self.matrix(kernel) for kernel in self.kernels],
-            [tf.convert_to_tensor(bias.value) for bias in self.biases],
+    def fastest(self) -> Self | FusedDecoder:
+        """The kernel, once a first call has built the weights and if every part is standard."""
+        score, cell = self.score, self.cell
+        is_standard = (
+            type(self) is AnswerDecoder
+            and type(score) in SCORES.values()
+            and type(cell) is AnswerCell
+            and type(self.dropout) is type(cell.dropout) is keras.layers.Dropout
+        )
+        if self.kernels == "plain" or not (is_standard and self.built):
+            return self
+        return FusedDecoder(
+            sources=self.sources,
+            weights=lambda: Weights(
+                score.matrix(score.query),
+                [cell.matrix(matrix) for matrix in cell.matrices],
+                [tf.convert_to_tensor(bias.value) for bias in cell.biases],
+            ),
+            word_gates=cell.word_gates,
+            keys=score.prepare,
+            scorers=score.scorers.value if type(score) is BahdanauScore else None,
+            dropouts=[self.dropout, *[cell.dropout] * (len(cell.matrices) - 1)],
+            xla=self.kernels == "cpu",
         )

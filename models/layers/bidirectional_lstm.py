@@ -1,58 +1,56 @@
 """The BiLSTM of sections 3.2 to 3.4: two one-way stacks, joined at the top."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.attentive_lstm import State
-from t2t_avsd.models.kernels.recurrence import Recurrence, run_lstm
-from t2t_avsd.models.layers.base import Layer, dropout
+from t2t_avsd.modeling.float32_layer import own_path
+from t2t_avsd.models.kernels.recurrence import Recurrence, keras_rnn, run_lstm
+from t2t_avsd.models.layers.base import Layer, dropout_layer
+from t2t_avsd.sequences import Sequences
 
 
 class Encoding(NamedTuple):
     tokens: Sequences  # Laid end to end, each [width].
-    state: State  # Both directions' last states, for each layer.
+    state: list[tf.Tensor]  # Each layer's last h and c in turn, of both directions: [rows, width].
 
     @property
     def sentence(self) -> tf.Tensor:
-        """[rows, width]"""
-        return self.state.hidden[-1]
+        return self.state[-2]
+
+
+class StandardLSTM(keras.layers.LSTM):
+    """Keras's, with the options that the kernels compute."""
+
+    def __init__(self, units: int, name: str) -> None:
+        returns = {"return_sequences": True, "return_state": True}
+        super().__init__(
+            units, recurrent_initializer="glorot_uniform", dtype="float32", name=name, **returns
+        )
 
 
 class LSTMStack(Layer):
-    """One direction's layers, with dropout on each one's inputs."""
+    """One direction's layers, with dropout on each one's inputs.
 
-    def __init__(
-        self, inputs: int, units: int, layers: int, dropout: float, name: str, compute: Compute
-    ) -> None:
-        # Under a mixed policy, Keras would cast every weight of an outermost layer's LSTMs.
-        super().__init__(name, compute._replace(policy="float32"))
-        self.product_dtype = keras.DTypePolicy(compute.policy).compute_dtype
-        self.dropout = dropout
-        self.kernels = compute.kernels
-        self.lstms = []
-        for layer in range(layers):
-            lstm = keras.layers.LSTM(
-                units,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                dtype="float32",
-                name=f"{name}_{layer}",
-            )
-            lstm.build((None, None, units if layer else inputs))
-            self.lstms.append(lstm)
+    Any Keras RNN that returns its sequences and its state can be among its `lstms`.
+    """
 
-    def call(self, inputs: Sequences, seed: tf.Tensor | None = None) -> list[Recurrence]:
+    def __init__(self, *, width: int, layers: int, dropout: float, **options: Any) -> None:
+        super().__init__(**options)
+        self.lstms = [StandardLSTM(width, f"{self.name}_{layer}") for layer in range(layers)]
+        self.dropout = dropout_layer(dropout)
+
+    def call(self, inputs: Sequences, training: bool = False) -> list[Recurrence]:
         """Each layer's result, lowest first."""
-        results = []
-        dtype = tf.as_dtype(self.product_dtype)
+        results, dtype = [], tf.as_dtype(self.matrix_policy.compute_dtype)
         for lstm in self.lstms:
-            inputs = inputs.with_values(dropout(inputs.values, self.dropout, seed, lstm.name))
-            results.append(run_lstm(lstm, inputs, self.kernels, dtype))
+            inputs = inputs.with_values(self.dropout(inputs.values, training=training))
+            if type(lstm) is StandardLSTM and lstm.built and self.kernels in ("cpu", "portable"):
+                results.append(run_lstm(lstm, inputs, dtype, training, self.kernels == "cpu"))
+            else:
+                with own_path():
+                    results.append(keras_rnn(lstm, inputs))
             inputs = results[-1].hidden
         return results
 
@@ -60,21 +58,20 @@ class LSTMStack(Layer):
 class BidirectionalLSTM(Layer):
     """Each direction is half of `width`."""
 
-    def __init__(
-        self, inputs: int, width: int, layers: int, dropout: float, name: str, compute: Compute
-    ) -> None:
-        super().__init__(name, compute)
-        self.forward = LSTMStack(inputs, width // 2, layers, dropout, f"{name}_forward", compute)
-        self.backward = LSTMStack(inputs, width // 2, layers, dropout, f"{name}_backward", compute)
-
-    def call(self, inputs: Sequences, seed: tf.Tensor | None = None) -> Encoding:
-        forward = self.forward(inputs, seed=seed)
-        backward = self.backward(inputs.reversed(), seed=seed)
-        layers = list(zip(forward, backward, strict=True))
-        state = State(
-            hidden=[tf.concat([f.hidden.last(), b.hidden.last()], 1) for f, b in layers],
-            cell=[tf.concat([f.last_cell, b.last_cell], 1) for f, b in layers],
+    def __init__(self, *, width: int, layers: int, dropout: float, **options: Any) -> None:
+        super().__init__(**options)
+        self.forward, self.backward = (
+            LSTMStack(width=width // 2, layers=layers, dropout=dropout, name=f"{self.name}_{way}")
+            for way in ("forward", "backward")
         )
+
+    def call(self, inputs: Sequences, training: bool = False) -> Encoding:
+        forward = self.forward(inputs, training=training)
+        backward = self.backward(inputs.reversed(), training=training)
+        state = []
+        for f, b in zip(forward, backward, strict=True):
+            state.append(tf.concat([f.hidden.last(), b.hidden.last()], 1))
+            state.append(tf.concat([f.last_cell, b.last_cell], 1))
         return Encoding(join_directions(forward[-1].hidden, backward[-1].hidden), state)
 
 

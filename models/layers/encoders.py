@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM, Encoding, join_directions
+from t2t_avsd.sequences import Sequences
 
 
 class GuideEncoder(BidirectionalLSTM):
@@ -14,10 +14,10 @@ class QuestionEncoder(BidirectionalLSTM):
     """Section 3.3, Eqs. 60 to 96: each word with its video summary, to q_tok and q_sen."""
 
     def call(  # type: ignore[override]
-        self, words: Sequences, summaries: tf.Tensor, seed: tf.Tensor | None = None
+        self, words: Sequences, summaries: tf.Tensor, training: bool = False
     ) -> Encoding:
         """`summaries` [tokens, width] lines up with `words.values`."""
-        return super().call(words.with_values(tf.concat([words.values, summaries], 1)), seed)
+        return super().call(words.with_values(tf.concat([words.values, summaries], 1)), training)
 
 
 class HistoryEncoder(BidirectionalLSTM):
@@ -28,13 +28,9 @@ class HistoryEncoder(BidirectionalLSTM):
     """
 
     def call(  # type: ignore[override]
-        self,
-        dialogues: Sequences,
-        dialogue: tf.Tensor,
-        lengths: tf.Tensor,
-        seed: tf.Tensor | None = None,
+        self, dialogues: Sequences, dialogue: tf.Tensor, lengths: tf.Tensor, training: bool = False
     ) -> Sequences:
         """Turn t sees the first `lengths[t]` words of row `dialogue[t]` of `dialogues`."""
-        forward = self.forward(dialogues, seed=seed)[-1].hidden.select(dialogue, lengths)
-        backward = self.backward(dialogues.select(dialogue, lengths).reversed(), seed=seed)
+        forward = self.forward(dialogues, training=training)[-1].hidden.select(dialogue, lengths)
+        backward = self.backward(dialogues.select(dialogue, lengths).reversed(), training=training)
         return join_directions(forward, backward[-1].hidden)

@@ -1,22 +1,26 @@
 """A BiLSTM over the frames: the encoder that the paper's summariser does without (section 4.1)."""
 
+from typing import Any
+
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.layers.base import Layer
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM
+from t2t_avsd.sequences import Sequences
 
 
 class FrameLSTM(Layer):
-    def __init__(self, width: int, layers: int, name: str, compute: Compute) -> None:
-        super().__init__(name, compute)
-        self.lstm = BidirectionalLSTM(width, width, layers, 0.0, f"{name}_lstm", compute)
+    def __init__(self, *, width: int, layers: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.lstm = BidirectionalLSTM(
+            width=width, layers=layers, dropout=0, name=f"{self.name}_lstm"
+        )
 
-    def call(self, frames: Sequences) -> Video:
-        """A row for each dialogue, to [dialogues, time, width]."""
-        states = self.lstm(never_empty(frames)).tokens.padded()
-        return Video(states[:, : tf.reduce_max(frames.lengths)], frames.lengths)
+    def call(self, video: Video, training: bool = False) -> Video:
+        frames = never_empty(Sequences.from_padded(*video))
+        states = self.lstm(frames, training=training).tokens.padded()
+        return Video(states[:, : tf.reduce_max(video.counts)], video.counts)
 
 
 def never_empty(frames: Sequences) -> Sequences:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from t2t_avsd.hparams.question_guided import SummaryHParams
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.layers.base import Layer, Linear
 from t2t_avsd.models.layers.encoders import GuideEncoder
 from t2t_avsd.models.layers.gate import Gate
 from t2t_avsd.models.layers.token_summarizer import TokenSummarizer
+from t2t_avsd.sequences import Padded, Sequences
 
 
 class Seen(NamedTuple):
@@ -22,50 +22,43 @@ class Seen(NamedTuple):
 class GuidedSummary(Layer):
     """With `reads_history`, each word first attends over the history: section 6's co-attention."""
 
-    def __init__(
-        self,
-        word_width: int,
-        hparams: SummaryHParams,
-        compute: Compute,
-        reads_history: bool = False,
-    ) -> None:
-        super().__init__("guided_summary", compute)
+    def __init__(self, hparams: SummaryHParams, *, reads_history: bool = False) -> None:
+        super().__init__(name="guided_summary")
         self.per_token, self.gating = hparams.token_summaries, hparams.gating
-        width = hparams.hidden_size
-        size = (width, hparams.num_layers, hparams.dropout)
-        self.guide = GuideEncoder(word_width, *size, "guide", compute)
+        width, layers = hparams.hidden_size, hparams.num_layers
+        self.guide = GuideEncoder(width=width, layers=layers, dropout=hparams.dropout, name="guide")
         trilinear = hparams.similarity == "trilinear"
-        self.summarizer = TokenSummarizer(width, trilinear, "summarizer", compute)
+        self.summarizer = TokenSummarizer(trilinear=trilinear, name="summarizer")
         if self.gating != "none":
-            self.gate = Gate(width, "gate", compute)
+            self.gate = Gate(width=width, name="gate")
         if reads_history:
-            self.recall = TokenSummarizer(width, True, "recall", compute)
-            self.recalled = Linear(2 * width, width, "recalled", compute)
+            self.recall = TokenSummarizer(name="recall")
+            self.recalled = Linear(width, name="recalled")
 
     def call(
         self,
         words: Sequences,
         dialogue: tf.Tensor,
         video: Video,
-        history: Video | None = None,
-        seed: tf.Tensor | None = None,
+        history: Padded | None = None,
+        training: bool = False,
     ) -> Seen:
         """Question q is about video `dialogue[q]`, and follows the tokens in row q of `history`."""
-        guide = self.guide(words, seed=seed)
+        guide = self.guide(words, training=training)
         question = words.row_ids()  # [tokens]
         # Section 5.2.1: without TokSumm, every token asks with the whole question.
-        queries = guide.tokens.values if self.per_token else take(guide.sentence, question)
+        queries = guide.tokens.values if self.per_token else tf.gather(guide.sentence, question)
         if history is not None:
-            recalled = self.recall(queries, question, history).vectors
+            recalled = self.recall(queries, question, history, training=training).vectors
             queries += self.recalled(tf.concat([recalled, recalled * queries], 1))
 
         attention, gate = {}, None
         if self.gating != "none":
-            attention["gate"] = self.gate(guide.sentence)
-            gate = take(attention["gate"], question)
+            attention["gate"] = self.gate(guide.sentence, training=training)
+            gate = tf.gather(attention["gate"], question)
         frame_gate = gate if self.gating == "before_summary" else None
         summaries, weights = self.summarizer(
-            queries, tf.gather(dialogue, question), video, frame_gate=frame_gate
+            queries, tf.gather(dialogue, question), Padded(*video), frame_gate, training=training
         )
         attention["frames"] = tf.where(
             words.mask()[:, :, None], words.with_values(weights).padded(), 0.0

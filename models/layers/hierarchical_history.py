@@ -3,10 +3,9 @@
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Turns
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.layers.base import Layer
 from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
+from t2t_avsd.sequences import Sequences
 
 
 class HierarchicalHistory(Layer):
@@ -15,17 +14,15 @@ class HierarchicalHistory(Layer):
     Both run forwards, so one pass over a dialogue serves all its turns.
     """
 
-    def __init__(
-        self, width: int, layers: int, dropout: float, name: str, compute: Compute
-    ) -> None:
-        super().__init__(name, compute)
-        self.words = LSTMStack(width, width, layers, dropout, f"{name}_words", compute)
-        self.pairs = LSTMStack(width, width, 1, dropout, f"{name}_pairs", compute)
+    def __init__(self, *, width: int, layers: int, dropout: float, name: str) -> None:
+        super().__init__(name=name)
+        self.words = LSTMStack(width=width, layers=layers, dropout=dropout, name=f"{name}_words")
+        self.pairs = LSTMStack(width=width, layers=1, dropout=dropout, name=f"{name}_pairs")
 
-    def call(self, pairs: Sequences, turns: Turns, seed: tf.Tensor | None = None) -> tf.Tensor:
+    def call(self, pairs: Sequences, turns: Turns, training: bool = False) -> tf.Tensor:
         """From the embedded rows of `pair_ids`, what each turn knows: [turns, width]."""
-        vectors = self.words(pairs, seed=seed)[-1].hidden.last()  # [dialogues * pairs, width]
+        vectors = self.words(pairs, training=training)[-1].hidden.last()  # One for each pair.
         dialogues, utterances = tf.unstack(tf.shape(turns.history))
         by_dialogue = Sequences.from_flat(vectors, tf.fill([dialogues], 1 + utterances // 2))
-        states = self.pairs(by_dialogue, seed=seed)[-1].hidden
+        states = self.pairs(by_dialogue, training=training)[-1].hidden
         return states.select(turns.dialogue, 1 + turns.history_size // 2).last()

@@ -1,26 +1,28 @@
 """GPT-2's embeddings: of pieces, which also score its outputs, and of positions."""
 
+from typing import Any
+
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import take
-from t2t_avsd.models.kernels.products import product
 from t2t_avsd.models.layers.base import Layer
 
 
 class PieceEmbedding(Layer):
-    def __init__(self, pieces: int, positions: int, width: int, compute: Compute) -> None:
-        super().__init__("embedding", compute)
-        self.table = self.add_matrix("table", (pieces, width))
-        self.positions = self.add_float32("positions", (positions, width), "glorot_uniform")
+    def __init__(self, *, pieces: int, positions: int, width: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.pieces, self.length, self.width = pieces, positions, width
+
+    def build(self, input_shape: tuple) -> None:
+        self.table = self.add_matrix("table", (self.pieces, self.width))
+        self.positions = self.add_weight((self.length, self.width), name="positions")
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         """[tokens] to [tokens, width]."""
-        return tf.cast(take(tf.convert_to_tensor(self.table.value), ids), tf.float32)
+        return tf.cast(tf.gather(tf.convert_to_tensor(self.table.value), ids), tf.float32)
 
     def at(self, positions: tf.Tensor) -> tf.Tensor:
-        return take(tf.convert_to_tensor(self.positions.value), positions)
+        return tf.gather(self.positions.value, positions)
 
     def logits(self, states: tf.Tensor) -> tf.Tensor:
         """[rows, width] to [rows, pieces]."""
-        return product(states, self.matrix(self.table), transpose=True)
+        return self.multiply(states, self.table, transpose=True)

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.attention import MASKED
-from t2t_avsd.models.kernels.cross_entropy import Copying
-from t2t_avsd.models.kernels.products import differentiable_batch_product
+from t2t_avsd.models.cross_entropy import Copying
+from t2t_avsd.models.kernels.products import batch_product
 from t2t_avsd.models.layers.base import Layer, Linear
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 EXTRA_WORDS = 64  # The different unknown words that a turn can copy, its first source's first.
@@ -69,22 +67,24 @@ class Pointer(Layer):
     The last term lets a copied phrase go on, whatever its words. Each source has its own weights.
     """
 
-    def __init__(self, sources: Sequence[str], width: int, name: str, compute: Compute) -> None:
-        super().__init__(name, compute)
-        self.queries = [Linear(width, width + 2, f"{name}_{s}", compute) for s in sources]
+    def __init__(self, *, sources: Sequence[str], width: int, name: str) -> None:
+        super().__init__(name=name)
+        self.queries = [Linear(width + 2, name=f"{name}_{source}") for source in sources]
 
-    def call(self, hidden: Sequences, previous: tf.Tensor, text: Copyable) -> Shares:
+    def call(
+        self, hidden: Sequences, previous: tf.Tensor, text: Copyable, training: bool = False
+    ) -> Shares:
         """A turn's row of `hidden` has its decoder's states, after the ids `previous`, padded."""
         matches, bonuses = [], []
         for linear, states in zip(self.queries, text.states, strict=True):
             # [turns, queries, width + 2]: W h, w·h and u·h.
             query = hidden.with_values(linear(hidden.values)).padded()
-            match = differentiable_batch_product(query[:, :, :-2], states, transpose_right=True)
+            match = batch_product(query[:, :, :-2], states, transpose_right=True, training=training)
             matches.append(match + query[:, :, -2:-1])
             bonuses.append(tf.broadcast_to(query[:, :, -1:], tf.shape(match)))
         # Every source's first word follows an <eos>, as its other utterances' first words do.
         before = tf.maximum(tf.pad(text.ids, [[0, 0], [1, 0]])[:, None, :-1], Vocabulary.eos_id)
-        scores = tf.concat(matches, 2) + tf.where(text.ids < 0, MASKED, 0.0)[:, None]
+        scores = tf.concat(matches, 2) + tf.where(text.ids < 0, -1e9, 0.0)[:, None]
         scores += tf.where(before == previous[:, :, None], tf.concat(bonuses, 2), 0.0)
         log_shares = tf.nn.log_softmax(tf.pad(scores, [[0, 0], [0, 0], [0, 1]]))
         return Shares(tf.exp(log_shares[:, :, :-1]), log_shares[:, :, -1])

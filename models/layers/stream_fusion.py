@@ -6,19 +6,15 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.models.kernels.attention import masked_softmax
 from t2t_avsd.models.layers.base import Layer, Linear
 
 
 class StreamFusion(Layer, abc.ABC):
     """Stream k's summary c_k is projected to d_k, and the result is tanh of their combination."""
 
-    def __init__(
-        self, streams: int, query_width: int, width: int, name: str, compute: Compute
-    ) -> None:
-        super().__init__(name, compute)
-        self.outputs = [Linear(width, width, f"{name}_{k}", compute) for k in range(streams)]
+    def __init__(self, *, streams: int, width: int, name: str) -> None:
+        super().__init__(name=name)
+        self.outputs = [Linear(width, name=f"{name}_{k}") for k in range(streams)]
 
     def call(
         self, summaries: Sequence[tf.Tensor], present: tf.Tensor, query: tf.Tensor
@@ -47,13 +43,14 @@ class LinearFusion(StreamFusion):
 class AttentiveFusion(StreamFusion):
     """The d_k, weighted by a softmax over the streams of v·tanh(W q + V_k c_k + b_k)."""
 
-    def __init__(
-        self, streams: int, query_width: int, width: int, name: str, compute: Compute
-    ) -> None:
-        super().__init__(streams, query_width, width, name, compute)
-        self.query = Linear(query_width, width // 2, f"{name}_query", compute, use_bias=False)
-        self.keys = [Linear(width, width // 2, f"{name}_{k}_keys", compute) for k in range(streams)]
-        self.scorer = self.add_float32("scorer", (1, width // 2), "glorot_uniform")
+    def __init__(self, *, streams: int, width: int, name: str) -> None:
+        super().__init__(streams=streams, width=width, name=name)
+        self.units = width // 2
+        self.query = Linear(self.units, use_bias=False, name=f"{name}_query")
+        self.keys = [Linear(self.units, name=f"{name}_{k}_keys") for k in range(streams)]
+
+    def build(self, summaries_shape: list) -> None:
+        self.scorer = self.add_weight((1, self.units), "glorot_uniform", name="scorer")
 
     def combine(
         self,
@@ -64,7 +61,8 @@ class AttentiveFusion(StreamFusion):
     ) -> tf.Tensor:
         keys = tf.stack([linear(c) for linear, c in zip(self.keys, summaries, strict=True)], 1)
         scores = tf.reduce_sum(tf.tanh(keys + self.query(query)[:, None]) * self.scorer.value, 2)
-        return _weighted_sum(masked_softmax(scores, present), projected)
+        weights = tf.nn.softmax(tf.where(present, scores, -1e9))
+        return _weighted_sum(tf.where(present, weights, 0.0), projected)
 
 
 class ProductFusion(StreamFusion):

@@ -1,57 +1,39 @@
 """Section 4.2: one matrix embeds every word, and scores the decoder's outputs (Eq. 141)."""
 
 import math
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute
-from t2t_avsd.modeling.sequences import take
-from t2t_avsd.models.kernels.products import product
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.models.kernels.word_scores import fused_log_probs, logits_in_halves
 from t2t_avsd.models.layers.base import Layer
-
-_ROWS = 48  # XLA compiles for each multiple of this.
 
 
 class TiedEmbedding(Layer):
-    def __init__(self, words: int, width: int, name: str, compute: Compute) -> None:
-        super().__init__(name, compute)
+    def __init__(self, *, words: int, width: int, **options: Any) -> None:
+        super().__init__(**options)
         self.words, self.width = words, width
-        self.xla = compute.kernels == "cpu"
-        normal = keras.initializers.RandomNormal(stddev=width**-0.5)
-        self.table = self.add_matrix("table", (words, width), normal)
-        self.bias = self.add_float32("bias", (words,))
+
+    def build(self, input_shape: tuple) -> None:
+        normal = keras.initializers.RandomNormal(stddev=self.width**-0.5)
+        self.table = self.add_matrix("table", (self.words, self.width), normal)
+        self.bias = self.add_weight((self.words,), "zeros", name="bias")
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         """[tokens] to [tokens, width]."""
-        rows = take(tf.convert_to_tensor(self.table.value), ids)
+        rows = tf.gather(tf.convert_to_tensor(self.table.value), ids)
         return tf.cast(rows, tf.float32) * math.sqrt(self.width)
 
-    def logits(self, hidden: tf.Tensor) -> tf.Tensor:
+    def logits(self, hidden: tf.Tensor, mode: Mode) -> tf.Tensor:
         """[rows, width] to [rows, words]."""
-        table = self.matrix(self.table)
-        if not _is_lone_turn(hidden):
-            return product(hidden, table, transpose=True) + self.bias.value
-        # Reading the table is most of its step, and two ops can run on two cores.
-        halves = table[: self.words // 2], table[self.words // 2 :]
-        logits = tf.concat([product(hidden, half, transpose=True) for half in halves], 1)
-        return logits + self.bias.value
+        if mode is Mode.LONE_TURN:
+            return logits_in_halves(hidden, self.matrix(self.table), self.bias.value)
+        return self.multiply(hidden, self.table, transpose=True) + self.bias.value
 
-    def log_probs(self, hidden: tf.Tensor) -> tf.Tensor:
-        """The log-softmax of `logits`, for decoding."""
-        if _is_lone_turn(hidden) or not self.xla:
-            return tf.nn.log_softmax(self.logits(hidden))
-        rows, table = tf.shape(hidden)[0], self.matrix(self.table)
-        padded = tf.pad(tf.cast(hidden, table.dtype), [[0, -rows % _ROWS], [0, 0]])
-        logits = tf.matmul(padded, table, transpose_b=True)
-        return _fused_log_softmax(logits, tf.convert_to_tensor(self.bias.value))[:rows]
-
-
-def _is_lone_turn(hidden: tf.Tensor) -> bool:
-    """Only its search has fixed shapes."""
-    return hidden.shape[0] is not None
-
-
-@tf.function(jit_compile=True, autograph=False)
-def _fused_log_softmax(logits: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    return tf.nn.log_softmax(tf.cast(logits, tf.float32) + bias)
+    def log_probs(self, hidden: tf.Tensor, mode: Mode) -> tf.Tensor:
+        if mode is Mode.BATCH and self.kernels == "cpu":
+            bias = tf.convert_to_tensor(self.bias.value)
+            return fused_log_probs(hidden, self.matrix(self.table), bias)
+        return tf.nn.log_softmax(self.logits(hidden, mode))

@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from t2t_avsd.data.batching import Features
 from t2t_avsd.data.dialogue import Stream
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences, take
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.layers.base import Layer, Linear
 from t2t_avsd.models.layers.frame_projection import FrameProjection
+from t2t_avsd.sequences import Sequences
 
 WAVES = 16
 
@@ -21,20 +21,14 @@ class Timeline(Layer):
     They are then summed, and a word that finds a moment by one stream reads them all.
     """
 
-    def __init__(
-        self, streams: Sequence[Stream], width: int, encodes_time: bool, compute: Compute
-    ) -> None:
-        super().__init__("timeline", compute)
+    def __init__(self, streams: Sequence[Stream], *, width: int, encodes_time: bool) -> None:
+        super().__init__(name="timeline")
         self.names = [stream.name for stream in streams]
         self.projections = [
-            FrameProjection(stream.width, width, f"projection_{k}" if k else "projection", compute)
-            for k, stream in enumerate(streams)
+            FrameProjection(width=width, name=f"projection_{k}" if k else "projection")
+            for k in range(len(streams))
         ]
-        self.time = Linear(WAVES, width, "time", compute, use_bias=False) if encodes_time else None
-
-    @property
-    def feature_weights(self) -> tuple[str, ...]:
-        return tuple(weight.path for layer in self.projections for weight in layer.weights)
+        self.time = Linear(width, use_bias=False, name="time") if encodes_time else None
 
     def project(self, features: Mapping[str, Features]) -> dict[str, Video]:
         pairs = zip(self.names, self.projections, strict=True)
@@ -68,7 +62,7 @@ def stretch(stream: Video, counts: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     ends = tf.where(time < counts[:, None], -(-(time + 1) * own // wanted), starts)
     overlapped = tf.ragged.range(*(tf.reshape(offset + x, [-1]) for x in (starts, ends)))
     sums = tf.math.unsorted_segment_sum(
-        take(rows.values, overlapped.values), overlapped.value_rowids(), tf.size(starts)
+        tf.gather(rows.values, overlapped.values), overlapped.value_rowids(), tf.size(starts)
     )
     sums = tf.reshape(sums, [tf.size(counts), length, stream.frames.shape[2]])
     return sums / tf.cast(tf.maximum(ends - starts, 1), tf.float32)[:, :, None]

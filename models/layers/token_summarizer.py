@@ -1,15 +1,13 @@
 """Section 3.2.1: each question token attends over the frames (Eqs. 46 to 49)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from t2t_avsd.modeling.model import Compute, Video
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.attention import masked_softmax
-from t2t_avsd.models.kernels.products import differentiable_batch_product
+from t2t_avsd.models.kernels.products import batch_product, softmax
 from t2t_avsd.models.layers.base import Layer
+from t2t_avsd.sequences import Padded, Sequences
 
 
 class Summaries(NamedTuple):
@@ -18,55 +16,58 @@ class Summaries(NamedTuple):
 
 
 class TokenSummarizer(Layer):
-    """The trilinear score is w1·x + w2·r + w3·(x ⊙ r).
+    """The trilinear score is w1·x + w2·r + w3·(x ⊙ r). Otherwise it is x·r.
 
     Its first term is the same for every frame and cancels in the softmax, so it has no weight
     here. The rest is (w2 + w3 ⊙ x)·r: one matrix product.
     """
 
-    def __init__(self, width: int, trilinear: bool, name: str, compute: Compute) -> None:
-        super().__init__(name, compute)
+    def __init__(self, *, trilinear: bool = True, **options: Any) -> None:
+        super().__init__(**options)
         self.trilinear = trilinear
-        if trilinear:
-            limit = (6 / (3 * width + 1)) ** 0.5  # Glorot's, for W_sim as a whole.
+
+    def build(self, queries_shape: tuple) -> None:
+        if self.trilinear:
+            limit = (6 / (3 * queries_shape[1] + 1)) ** 0.5  # Glorot's, for W_sim as a whole.
             uniform = keras.initializers.RandomUniform(-limit, limit)
-            self.similarity = self.add_float32("similarity", (2, width), uniform)  # w2, w3
+            self.similarity = self.add_weight((2, queries_shape[1]), uniform, name="similarity")
 
     def call(
         self,
         queries: tf.Tensor,
-        dialogue: tf.Tensor,
-        video: Video,
-        frame_gate: tf.Tensor | None = None,
+        row: tf.Tensor,
+        memory: Padded,
+        gate: tf.Tensor | None = None,
+        training: bool = False,
     ) -> Summaries:
-        """Each of `queries` [queries, width] looks at video `dialogue[q]`, which never decreases.
+        """Each of `queries` [queries, width] looks at row `row[q]` of `memory`, in rising order.
 
-        Given `frame_gate` [queries, width], the scores are those of the gated frames r ⊙ g.
+        Given `gate` [queries, width], the scores are those of the gated items r ⊙ g.
         """
         if self.trilinear:
-            frame_term, product_term = tf.unstack(self.similarity.value)
-            queries = frame_term + product_term * queries
-        if frame_gate is not None:
-            queries *= frame_gate
-
-        # All of a dialogue's queries meet its video in one product: [dialogues, queries, time].
-        grouped = by_video(queries, dialogue, video)
-        scores = differentiable_batch_product(grouped.padded(), video.frames, transpose_right=True)
-        return summarize(scores, grouped.lengths, video)
-
-
-def by_video(rows: tf.Tensor, dialogue: tf.Tensor, video: Video) -> Sequences:
-    """`rows` [queries, ...] in a group for each video."""
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(dialogue), dialogue, tf.size(video.counts))
-    return Sequences.from_flat(rows, counts)
+            w2, w3 = tf.unstack(self.similarity.value)
+            queries = w2 + w3 * queries
+        if gate is not None:
+            queries *= gate
+        grouped = by_row(queries, row, memory)
+        scores = batch_product(
+            grouped.padded(), memory.items, transpose_right=True, training=training
+        )
+        return summarize(scores, grouped.lengths, memory, training)
 
 
-def summarize(scores: tf.Tensor, counts: tf.Tensor, video: Video) -> Summaries:
-    """Eqs. 48 and 49, from `scores` [dialogues, queries, time] for `counts` queries of each video.
+def by_row(queries: tf.Tensor, row: tf.Tensor, memory: Padded) -> Sequences:
+    """`queries` [queries, ...] in a group for each row, which they then meet in one product."""
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(row), row, tf.size(memory.lengths))
+    return Sequences.from_flat(queries, counts)
 
-    A video with no frames sums up to 0.
+
+def summarize(scores: tf.Tensor, counts: tf.Tensor, memory: Padded, training: bool) -> Summaries:
+    """Eqs. 48 and 49, from `scores` [rows, queries, time] for `counts` queries of each row.
+
+    An empty row, such as a missing video, sums up to 0.
     """
-    is_frame = tf.range(tf.shape(video.frames)[1]) < video.counts[:, None]
-    weights = masked_softmax(scores, is_frame[:, None])
-    vectors = differentiable_batch_product(weights, video.frames)
+    is_item = memory.mask()[:, None]
+    weights = softmax(scores + tf.where(is_item, 0.0, -1e9)) * tf.cast(is_item, tf.float32)
+    vectors = batch_product(weights, memory.items, training=training)
     return Summaries(*(Sequences.from_padded(x, counts).flat() for x in (vectors, weights)))

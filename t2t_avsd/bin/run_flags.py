@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from t2t_avsd import registry
 from t2t_avsd.bin.command import Command, refuse, required
 from t2t_avsd.decoding.hparams import DecodeHParams
-from t2t_avsd.errors import UserError
 
 if TYPE_CHECKING:
     from t2t_avsd.data.dataset import Dataset
@@ -46,19 +45,14 @@ class RunFlags:
         from t2t_avsd.runs.run import Run
 
         run = Run.open(self.folder())
-        for flag, names in (
-            (self._model, registry.models),
-            (self._hparams_set, registry.hparams_sets),
+        wanted = {"model": self._model.value, "hparams_set": self._hparams_set.value}
+        for name, known in zip(
+            wanted.values(), (registry.models, registry.hparams_sets), strict=True
         ):
-            own = getattr(run.description, flag.name)
-            if flag.value not in (None, own):
-                names[flag.value]  # An unknown name has an error of its own.
-                raise UserError(f"{run.folder} has --{flag.name}={own}, not {flag.value}.")
-        for name, value in run.hparams.override(self.hparams.value).network().items():
-            if value != getattr(run.hparams, name):
-                raise UserError(
-                    f"{run.folder} has {name}={getattr(run.hparams, name)}, not {value}."
-                )
+            if name not in (None, run.description.hparams_set):
+                known[name]  # An unknown name has an error of its own.
+        wanted |= run.hparams.override(self.hparams.value).network()
+        run.refuse_changes(wanted, "Leave that out: a run knows its own settings.")
         return run.with_extractor(self._extractor.value) if self._extractor.value else run
 
     def decode_hparams(self, run: Run) -> DecodeHParams:

@@ -20,13 +20,15 @@ from t2t_avsd.data.batching import (
     is_decoded,
 )
 from t2t_avsd.data.dialogue import Dialogue, Example, Span, Stream
-from t2t_avsd.decoding.beam_search import BeamSearch
+from t2t_avsd.decoding.beam_search import BeamSearch, Hypotheses
 from t2t_avsd.decoding.evidence import check_attends, evidence_spans, known_rate
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.errors import UserError
 from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice
-from t2t_avsd.modeling.model import Model, Video
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.modeling.mode import Mode
+from t2t_avsd.modeling.model import Encoded, Model, Video
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.tokenizer import words_outside
 from t2t_avsd.text.vocabulary import closed_words
 from t2t_avsd.threads import map_ahead
@@ -57,10 +59,6 @@ class Answerer:
         if gives_evidence:
             check_attends(model.attends_to_frames)
         self._rate = known_rate(model.streams[0]) if gives_evidence else None
-        vocabulary = model.vocabulary
-        self._search = BeamSearch(
-            model.step, model.keep_turns, vocabulary.eos_id, vocabulary.never_decoded, hparams
-        )
         self.encode_videos = tf.function(
             self._encode_videos, [batch_spec(model.streams).features], autograph=False
         )
@@ -76,10 +74,18 @@ class Answerer:
     def unknown_words(self) -> Callable[[str], tuple[str, ...]]:
         return functools.partial(words_outside, closed_words(self.model.vocabulary))
 
-    def answer(self, video: Mapping[str, Video], turns: Turns) -> Answers:
-        """For use inside a `tf.function`."""
+    def answer(self, video: Mapping[str, Video], turns: Turns, mode: Mode | None = None) -> Answers:
+        """For use inside a `tf.function`. With no `mode`, the number of turns chooses it."""
+        weights = self.model.named_weights().keys()
         encoded = self.model.encode_turns(video, turns)
-        found = self._search(encoded.memory, encoded.state)
+        search = functools.partial(self._search, encoded)
+        if mode:
+            found = search(mode)
+        else:
+            is_lone = tf.size(turns.question) == 1
+            found = tf.cond(is_lone, lambda: search(Mode.LONE_TURN), lambda: search(Mode.BATCH))
+        if new := sorted(self.model.named_weights().keys() - weights):
+            raise UserError(f"Answering uses {', '.join(new)}, which training never does.")
         texts = self.model.vocabulary.decode(found.ids, encoded.extra_words)
         return Answers(texts, found.scores, encoded.attention)
 
@@ -95,6 +101,12 @@ class Answerer:
         for answered in map_ahead(answer, batches, threads):
             yield from answered
 
+    def _search(self, encoded: Encoded, mode: Mode) -> Hypotheses:
+        model, words = self.model, self.model.vocabulary
+        step = functools.partial(model.step, mode=mode)
+        search = BeamSearch(step, model.keep_turns, words.eos_id, words.never_decoded, self.hparams)
+        return search(encoded.memory, encoded.state, mode)
+
     def _encode_videos(self, features: Mapping[str, Features]) -> dict[str, Features]:
         return {
             name: Features(Sequences.from_padded(*video).flat(), video.counts)
@@ -107,7 +119,7 @@ class Answerer:
             name: Video(Sequences.from_flat(*features).padded(), features.counts)
             for name, features in batch.features.items()
         }
-        answers = self.answer(video, batch.turns)
+        answers = self.answer(video, batch.turns, Mode.BATCH)
         return (*answers[:2], answers.attention["frames"]) if self._rate else answers[:2]
 
     def _encoded(self, examples: list[Example]) -> list[Example]:

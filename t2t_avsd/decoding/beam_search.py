@@ -9,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling.mode import Mode
 
 # (memory, state, previous ids [turns, beams]) -> (log-probabilities [turns * beams, words], state)
-StepFunction = Callable[[Any, Any, tf.Tensor], Sequence[Any]]
+StepFunction = Callable[[Any, Any, tf.Tensor], tuple[tf.Tensor, Any]]
 
 _REPACK_BELOW = 0.7  # Finished turns are dropped once fewer than this share are still going.
 _CHUNK = 64
@@ -48,14 +49,9 @@ class BeamSearch:
     never_decoded: Sequence[int]
     hparams: DecodeHParams
 
-    def __call__(self, memory: Any, state: Any) -> Hypotheses:
+    def __call__(self, memory: Any, state: Any, mode: Mode) -> Hypotheses:
         """`state`'s tensors are [turns, ...]."""
-        turns = tf.shape(tf.nest.flatten(state)[0])[0]
-        found = tf.cond(
-            turns == 1,
-            lambda: self._search_one(memory, state),
-            lambda: self._search_many(memory, state, turns),
-        )
+        found = (self._search_one if mode is Mode.LONE_TURN else self._search_many)(memory, state)
         size = self.hparams.beam_size
         return Hypotheses(
             tf.reshape(found.ids, [-1, size, self.hparams.max_length]),
@@ -76,7 +72,7 @@ class BeamSearch:
             if not going:
                 return
             state = _rows(state, beams.state) if size > 1 else state
-            log_probs, state, *_ = self.step(memory, state, beams.last[None])
+            log_probs, state = self.step(memory, state, beams.last[None])
             beams = beams._replace(state=tf.range(size))
 
     @functools.cached_property
@@ -94,7 +90,7 @@ class BeamSearch:
         memory = tf.nest.map_structure(lambda part: part[: tf.size(part)], memory)
         return self._hypotheses(self._extend_until(self._start(state, 1), memory, share=0))
 
-    def _search_many(self, memory: Any, state: Any, turns: tf.Tensor) -> Hypotheses:
+    def _search_many(self, memory: Any, state: Any) -> Hypotheses:
         """Drops the finished turns from time to time."""
 
         def extend_and_repack(beams: _Beams, row: tf.Tensor, memory: Any, found: Hypotheses) -> Any:
@@ -108,6 +104,7 @@ class BeamSearch:
             kept = tf.where(tf.reshape(tf.stack([going] * size, 1), [-1]))[:, 0]
             return *_rows((beams, row), kept), self.keep_turns(memory, going), found
 
+        turns = tf.shape(tf.nest.flatten(state)[0])[0]
         size, beams = self.hparams.beam_size, self._start(state, turns)
         start = beams, tf.range(turns * size), memory, self._hypotheses(beams)
         any_rows = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), start)
@@ -146,7 +143,7 @@ class BeamSearch:
 
     def _extend(self, beams: _Beams, memory: Any) -> _Beams:
         previous = tf.reshape(beams.last, [-1, self.hparams.beam_size])
-        log_probs, state, *_ = self.step(memory, beams.state, previous)
+        log_probs, state = self.step(memory, beams.state, previous)
         return self._choose(beams._replace(state=state), log_probs)
 
     def _choose(self, beams: _Beams, log_probs: tf.Tensor) -> _Beams:

@@ -20,6 +20,7 @@ from t2t_avsd.decoding.destination import Answered, Destination, Origin
 from t2t_avsd.decoding.inputs import check_inputs
 from t2t_avsd.decoding.through_assistant import AssistantAnswerer
 from t2t_avsd.errors import UserError, unknown_name
+from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Model
 
 AnyAnswerer = Answerer | AssistantAnswerer
@@ -91,7 +92,7 @@ def score_file(
         raise UserError(f"{source} has no answer to score.")
     model.check(dialogues)
     losses = tf.function(
-        lambda batch: model.answer_losses(batch, None), [batch_spec(model.streams)], autograph=False
+        lambda batch: model(batch, mode=Mode.BATCH), [batch_spec(model.streams)], autograph=False
     )
     examples, _ = _with_features(model, dialogues, features_dir, optional_streams)
     for batch in group(examples, lambda _: 1, _SCORED_DIALOGUES):

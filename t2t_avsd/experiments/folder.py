@@ -10,11 +10,12 @@ from filelock import FileLock
 
 from t2t_avsd import formats
 from t2t_avsd.data.dataset import Dataset
+from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
 from t2t_avsd.experiments.options import ExperimentRequest
-from t2t_avsd.experiments.plan import Plan, assignments, needed_hparams, refuse_changes
+from t2t_avsd.experiments.plan import UNMIXED, Plan, assignments, needed_hparams
 from t2t_avsd.outputs import Output, claim
-from t2t_avsd.runs.run import Run
+from t2t_avsd.runs.run import UNSET, Run, refuse_changes
 
 FORMAT = 1
 SETTINGS_FILE = "experiment.json"
@@ -52,7 +53,8 @@ def record_settings(request: ExperimentRequest, plans: Sequence[Plan], dataset: 
     }
     with taking_turns(folder, "settings"):
         if stored := read_stored(folder / SETTINGS_FILE):
-            refuse_changes(folder, stored, settings)
+            own = DecodeHParams().as_dict() | stored  # An older folder lacks the newer settings.
+            refuse_changes(folder, own, dict.fromkeys(stored, UNSET) | settings, UNMIXED)
         else:
             write_stored(folder / SETTINGS_FILE, settings)
 

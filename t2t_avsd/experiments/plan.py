@@ -24,6 +24,8 @@ from t2t_avsd.training.validation import CRITERION, SPLIT
 MAX_POINTS, MAX_SEEDS = 1000, 100
 _LONGEST_FOLDER_NAME = 200
 
+UNMIXED = "A table never mixes settings: give the same flags as before, or a new --output_dir."
+
 
 @dataclass(frozen=True)
 class System:
@@ -98,17 +100,7 @@ def check_runs(system: System) -> None:
     for run in started or system.runs[:1]:
         requested_run(run)
     for folder in filter(Run.exists, system.folder.glob("seed_*")):
-        refuse_changes(folder, Run.open(folder).hparams.as_dict(), system.hparams.as_dict())
-
-
-def refuse_changes(folder: Path, old: Mapping[str, object], new: Mapping[str, object]) -> None:
-    for name in {**old, **new}:
-        if old.get(name) != new.get(name):
-            raise UserError(
-                f"{folder} was started with {name}={old.get(name, '(unset)')}, not "
-                f"{new.get(name, '(unset)')}. A table never mixes settings: give the same flags "
-                "as before, or a new --output_dir."
-            )
+        Run.open(folder).refuse_changes(system.hparams.as_dict(), UNMIXED)
 
 
 def _as_table(name: str, experiment: object, request: ExperimentRequest) -> Table:

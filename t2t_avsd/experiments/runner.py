@@ -3,11 +3,9 @@
 import contextlib
 import gc
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from tensorflow.python.framework.ops import gradient_registry
 
 from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.decoding.destination import Origin
@@ -62,7 +60,7 @@ def run_experiments(request: ExperimentRequest, cluster: Cluster | None = None) 
         job, claim = claimed
         folder = job.run.output_dir
         print(f"Run {jobs.index(job) + 1} of {len(jobs)}: {folder}", file=sys.stderr)
-        with claim, _releasing_graphs():
+        with claim:
             try:
                 # Another process may have come with newer code.
                 record_code(job.run, code[str(job.run.model)])
@@ -70,6 +68,7 @@ def run_experiments(request: ExperimentRequest, cluster: Cluster | None = None) 
             except UserError as error:  # One row that diverges need not hold up the others.
                 outcome.failures[folder] = str(error)
                 print(f"It failed: {error}", file=sys.stderr)
+        gc.collect()  # A graph is full of cycles, and holds its run's weights.
         if outcome.signal_number:
             return outcome
 
@@ -113,19 +112,6 @@ def _work(job: _Job, request: ExperimentRequest, dataset: Dataset, cluster: Clus
         path = answers_path(run.folder, split)
         decode_split(answerer, dataset, split, path, origin, overwrite=request.overwrite)
     return None
-
-
-@contextlib.contextmanager
-def _releasing_graphs() -> Iterator[None]:
-    """`tf.custom_gradient` registers each trace for good, and with it a run's graph and weights."""
-    before = set(gradient_registry.list())
-    try:
-        yield
-    finally:
-        for name in set(gradient_registry.list()) - before:
-            if name.startswith("CustomGradient-"):
-                del gradient_registry._registry[name]
-        gc.collect()
 
 
 def _report(plan: Plan, request: ExperimentRequest, dataset: Dataset) -> Path:

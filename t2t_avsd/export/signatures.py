@@ -9,7 +9,7 @@ from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.export.description import suffixes
 from t2t_avsd.modeling.model import Video
 from t2t_avsd.modeling.refusals import checked
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.sequences import Sequences
 
 Tensors = dict[str, tf.Tensor]
 

@@ -1,29 +1,21 @@
 """The contract between a model and the trainer, the search and the export."""
 
 import abc
+import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Dialogue, Stream
+from t2t_avsd.data.batching import Batch, Features, Turns, collate, is_trained
+from t2t_avsd.data.dialogue import Dialogue, Example, Stream, Turn
 from t2t_avsd.errors import UserError, unknown_name
-from t2t_avsd.modeling import gradients
+from t2t_avsd.modeling.float32_layer import Compute, Float32Layer, making_layers
 from t2t_avsd.modeling.hparams import HParams
+from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.text.vocabulary import Vocabulary
-
-# "gpu" runs recurrences in Keras, and so on cuDNN. "cpu" is "portable" with some help from XLA.
-Kernels = Literal["cpu", "gpu", "portable"]
-
-
-class Compute(NamedTuple):
-    """How a model does its arithmetic. No choice here changes its weights' names or meaning."""
-
-    policy: str = "float32"  # A Keras dtype policy.
-    kernels: Kernels = "cpu"
 
 
 class Video(NamedTuple):
@@ -46,32 +38,52 @@ class Encoded(NamedTuple):
 class Step(NamedTuple):
     log_probs: tf.Tensor  # [turns * beams, vocabulary]
     state: Any  # Tensors of shape [turns * beams, ...]
-    attention: dict[str, tf.Tensor]  # Each [turns, beams, items of the memory of that name]
 
 
-class Model(keras.layers.Layer, abc.ABC):
-    """Answers questions about a video. The constructor makes every weight.
+class _BuiltWhenMade(abc.ABCMeta):
+    """Only here is a subclass's constructor known to have finished replacing layers."""
 
-    Where a method takes a `seed`, it is a [2] tensor in training and None otherwise.
-    """
+    def __call__(cls, hparams: Any, vocabulary: Any, streams: Any, compute: Compute) -> Any:
+        with making_layers(compute):
+            model = super().__call__(hparams, vocabulary, streams, compute)
+            model.build_weights()
+        return model
+
+
+class Model(Float32Layer, metaclass=_BuiltWhenMade):
+    """Answers questions about a video. Once it is made, it has every weight."""
 
     hparams_class: ClassVar[type[HParams]]
     vocabulary_class: ClassVar[type[Vocabulary]] = Vocabulary
     attends_to_frames = True  # If not, its "frames" attention only fills an export's signature.
     reads_caption = False
     reads_many_streams = False
-    word_weights: tuple[str, ...] = ()  # The weights that have a row for each word.
-    feature_weights: tuple[str, ...] = ()  # Those that suit one extractor's features.
 
     def __init__(
         self, hparams: Any, vocabulary: Vocabulary, streams: Sequence[Stream], compute: Compute
     ) -> None:
         """`streams` are those that `choose_streams` chose."""
-        super().__init__(dtype=compute.policy, autocast=False)
+        super().__init__()
+        self.compute = compute
         self.hparams = hparams
         self.vocabulary = vocabulary
         self.streams = list(streams)
-        self.built = True
+
+    @functools.cached_property
+    def word_weights(self) -> tuple[str, ...]:
+        """The weights that have a row for each word."""
+        return ()
+
+    @functools.cached_property
+    def feature_weights(self) -> tuple[str, ...]:
+        """The weights that suit one extractor's features."""
+        return ()
+
+    def build_weights(self) -> None:
+        """Layers make their weights when first called, so this takes the loss of two turns."""
+        frames = {stream.name: np.zeros((2, stream.width), np.float32) for stream in self.streams}
+        example = Example(Dialogue("", (Turn("", ("",)),) * 2), frames)
+        self(collate([example], is_trained), mode=Mode.TRAINING, training=True)
 
     @classmethod
     def choose_streams(cls, hparams: Any, available: Mapping[str, Stream]) -> list[Stream]:
@@ -104,7 +116,7 @@ class Model(keras.layers.Layer, abc.ABC):
     def encode_turns(self, video: Mapping[str, Video], turns: Turns) -> Encoded: ...
 
     @abc.abstractmethod
-    def step(self, memory: Any, state: Any, previous: tf.Tensor) -> Step:
+    def step(self, memory: Any, state: Any, previous: tf.Tensor, mode: Mode) -> Step:
         """The next word's distribution, after the ids `previous` [turns, beams]."""
 
     @abc.abstractmethod
@@ -112,14 +124,30 @@ class Model(keras.layers.Layer, abc.ABC):
         """The memory of the turns where `keep` [turns] is true."""
 
     @abc.abstractmethod
-    def answer_losses(self, batch: Batch, seed: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def answer_losses(self, batch: Batch, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
         """Each answer's loss and its number of tokens, both [turns]."""
 
-    def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> tuple[tf.Tensor, tf.Tensor]:
-        """The loss as a sum and a count of tokens, so that batches and replicas add up exactly."""
-        with gradients.attached():
-            losses, lengths = self.answer_losses(batch, seed)
-        return tf.reduce_sum(losses), tf.cast(tf.reduce_sum(lengths), tf.float32)
+    def call(self, batch: Batch, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
+        """`answer_losses`, as a call from which Keras hands `training` down to every layer."""
+        return self.answer_losses(batch, mode)
+
+    def loss(self, batch: Batch, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The training loss as a sum and a count of tokens, so that batches add up exactly.
+
+        Every layer's random draws depend on `seed` [2] alone.
+        """
+        weights = set(map(id, self.weights))
+        generators = [variable for variable in self.variables if id(variable) not in weights]
+        seeds = tf.random.stateless_uniform([len(generators), 2], seed, None, None, tf.int32)
+        for generator, own in zip(generators, tf.unstack(seeds), strict=True):
+            generator.assign(own)
+        losses, lengths = self(batch, mode=Mode.TRAINING, training=True)
+        tokens = tf.cast(tf.reduce_sum(lengths), tf.float32)
+        penalty = sum(tf.cast(loss, tf.float32) for loss in self.losses)  # Keras's regularisers.
+        return tf.reduce_sum(losses) + penalty * tokens, tokens
+
+    def smoothing(self, mode: Mode) -> float:
+        return self.hparams.label_smoothing if mode.is_training else 0.0
 
     def named_weights(self) -> dict[str, keras.Variable]:
         named = {weight.path: weight for weight in self.weights}
@@ -143,3 +171,7 @@ class Model(keras.layers.Layer, abc.ABC):
                 )
         for name, weight in weights.items():
             weight.assign(tf.cast(values[name], weight.dtype))
+
+
+def paths_in(*layers: keras.layers.Layer) -> tuple[str, ...]:
+    return tuple(weight.path for layer in layers for weight in layer.weights)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Turns
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 
 

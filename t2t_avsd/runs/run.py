@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from t2t_avsd.runs.checkpoints import Checkpoint, Checkpoints, read_checkpoint
 from t2t_avsd.text.vocabulary import Vocabulary
 
 FORMAT = 1
+UNSET = "(unset)"
 DESCRIPTION_FILE, HPARAMS_FILE, VOCABULARY_FILE = "run.json", "hparams.json", "vocab.txt"
 
 
@@ -96,6 +97,10 @@ class Run:
         description = self.description
         return json.dumps([description.model, description.fingerprint, self.vocabulary.digest])
 
+    def refuse_changes(self, wanted: Mapping[str, object], advice: str) -> None:
+        """`wanted` has hparams and parts of the description, by name. None asks for nothing."""
+        refuse_changes(self.folder, vars(self.description) | self.hparams.as_dict(), wanted, advice)
+
     def with_extractor(self, name: str) -> Run:
         """Names what made the first stream's features, for a run trained on downloaded ones."""
         first, *others = self.description.streams
@@ -145,6 +150,15 @@ class Run:
         checkpoint = read_checkpoint(path, with_optimizer=False)
         checkpoint.check_fits(self.identity, self.hparams, path)
         return checkpoint
+
+
+def refuse_changes(
+    folder: Path, own: Mapping[str, object], wanted: Mapping[str, object], advice: str
+) -> None:
+    for name, value in wanted.items():
+        if value is not None and value != own.get(name):
+            started = f"{name}={own.get(name, UNSET)}"
+            raise UserError(f"{folder} was started with {started}, not {value}. {advice}")
 
 
 def lock_path(folder: Path, role: str) -> Path:

@@ -10,7 +10,7 @@ from typing import Self
 import tensorflow as tf
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.sequences import Sequences
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.tokenizer import tokenize_tensor
 from t2t_avsd.text.vocabulary import EOS, RESERVED, Vocabulary
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, batch_spec
+from t2t_avsd.errors import UserError
 from t2t_avsd.modeling.model import Model
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.optimizer import Adam, clipped_mean
@@ -71,9 +72,8 @@ class Learner:
             with tf.GradientTape() as tape:
                 loss, tokens = self._model.loss(share.batch, share.seed)
                 scaled = loss * (share.weight * loss_scale)
-            gradients = tape.gradient(
-                scaled, list(self._weights.values()), unconnected_gradients="zero"
-            )
+            gradients = tape.gradient(scaled, list(self._weights.values()))
+            self._refuse_untrained(gradients, tape.watched_variables())
             turns = tf.cast(tf.size(share.batch.answer), tf.float32)
             loss, tokens, turns = (share.weight * number for number in (loss, tokens, turns))
             dense = list(map(tf.convert_to_tensor, gradients))
@@ -85,11 +85,39 @@ class Learner:
         totals = strategy.run(on_replica, [self._cluster.distribute(shares)])
         return strategy.experimental_local_results(totals)[0]
 
+    def _refuse_untrained(self, gradients: Sequence[Any], used: Iterable[tf.Variable]) -> None:
+        pairs = zip(self._weights, gradients, strict=True)
+        if idle := [name for name, gradient in pairs if gradient is None]:
+            raise UserError(
+                f"The loss gives no gradient to {', '.join(idle)}, which would never be trained. "
+                "Use that layer in the loss, remove it, or set its `trainable` to False."
+            )
+        held, copies = (
+            [v.value for v in self._model.variables],
+            self._cluster.strategy.experimental_local_results,
+        )
+        known = {id(copy) for variable in held for copy in (variable, *copies(variable))}
+        if stray := [
+            variable.name.removesuffix(":0") for variable in used if id(variable) not in known
+        ]:
+            raise UserError(
+                f"The loss uses {', '.join(stray)}, which Keras does not count among the model's "
+                "weights, and so would be neither trained nor saved. Make it with `add_weight`, "
+                "in a layer that is an attribute of the model or of another layer."
+            )
+
     def _clip_and_update(
         self, totals: Totals, loss_scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor
     ) -> tf.Tensor:
         max_norm = self._model.hparams.clip_grad_norm
         gradients, norm = clipped_mean(totals.gradients, totals.tokens * loss_scale, max_norm)
         is_finite = tf.math.is_finite(norm + totals.loss)
-        tf.cond(is_finite, lambda: self.optimizer.update(gradients, rate, step), lambda: None)
+
+        def update() -> None:
+            self.optimizer.update(gradients, rate, step)
+            for weight in self._model.trainable_weights:
+                if weight.constraint:
+                    weight.assign(weight.constraint(weight.value))
+
+        tf.cond(is_finite, update, lambda: None)
         return is_finite

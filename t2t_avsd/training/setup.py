@@ -14,6 +14,7 @@ from t2t_avsd.training.history import HISTORY_FILE
 from t2t_avsd.training.options import RunRequest, Schedule
 
 DEFAULT_SEED = 0
+_START_ANEW = "That cannot change, so give a new --output_dir."
 _STEPS_PER_WARMUP_STEP = 5  # At least, where the warm-up is a default.
 
 
@@ -56,14 +57,13 @@ def _new(request: RunRequest) -> tuple[Run, Dataset]:
 def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     """The run's own hparams give way to a set that is named, and both to the overrides."""
     description = run.description
-    for name in ("problem", "model", "random_seed"):
-        if (wanted := getattr(request, name)) is not None:
-            _refuse_change(run, f"--{name}", getattr(description, name), wanted)
-    if request.warm_start_from and not run.checkpoints.steps():
-        description = replace(description, warm_start_from=_resolved(request.warm_start_from))
-    elif request.warm_start_from:  # Only its last name is compared, since both may have moved.
-        old = description.warm_start_from and Path(description.warm_start_from).name
-        _refuse_change(run, "--warm_start_from", old, request.warm_start_from.resolve().name)
+    wanted = {name: getattr(request, name) for name in ("problem", "model", "random_seed")}
+    source, own_source = _resolved(request.warm_start_from), description.warm_start_from
+    if source and not run.checkpoints.steps():
+        description = replace(description, warm_start_from=source)
+    elif source and Path(source).name != Path(own_source or "").name:  # Both may have moved.
+        wanted["warm_start_from"] = source
+    run.refuse_changes(wanted, _START_ANEW)
 
     hparams, hparams_set = run.hparams, request.hparams_set or description.hparams_set
     if request.hparams_set:
@@ -73,8 +73,7 @@ def _resumed(run: Run, request: RunRequest) -> tuple[Run, Dataset]:
     hparams = hparams.override(request.hparams).completed(run.hparams)
     if not isinstance(hparams.warmup_steps, AtMost):
         description = replace(description, fitted_warmup_steps=None)
-    for name, value in hparams.network().items():
-        _refuse_change(run, name, getattr(run.hparams, name), value)
+    run.refuse_changes(hparams.network(), _START_ANEW)
 
     data_dir = request.data_dir or Path(description.data_dir)
     dataset = Dataset.open(description.problem, data_dir)
@@ -119,14 +118,6 @@ def _named_hparams(model: str, hparams_set: str) -> HParams:
     if type(hparams) is not registry.models[model].hparams_class:
         raise UserError(f"The set {hparams_set!r} is not for the model {model!r}.")
     return hparams
-
-
-def _refuse_change(run: Run, name: str, old: object, new: object) -> None:
-    if new != old:
-        raise UserError(
-            f"{run.folder} was started with {name}={old}, which cannot change to {new}. "
-            "Give a new --output_dir."
-        )
 
 
 def _resolved(path: Path | None) -> Any:

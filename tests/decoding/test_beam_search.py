@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from t2t_avsd.decoding.beam_search import BeamSearch
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.modeling.mode import Mode
 
 EOS, UNKNOWN, STATES, TURNS = 0, 1, 211, 12
 
@@ -28,8 +29,9 @@ class Scripted:
             return tf.gather_nd(self.table, rows), state
 
         search = BeamSearch(step, tf.boolean_mask, EOS, [UNKNOWN], DecodeHParams(**settings))
-        run = tf.function(lambda turns: search(turns, 0 * turns), [tf.TensorSpec([None], tf.int32)])
-        found = run(tf.range(TURNS))
+        spec = [tf.TensorSpec([None], tf.int32)]
+        found = tf.function(lambda t: search(t, 0 * t, Mode.BATCH), spec)(tf.range(TURNS))
+        run = tf.function(lambda t: search(t, 0 * t, Mode.LONE_TURN), spec)
         for turn in (0, TURNS - 1):  # A lone turn has a loop of its own.
             alone = run([turn])
             np.testing.assert_array_equal(alone.ids[0, 0], found.ids[turn, 0])

@@ -10,7 +10,18 @@ from t2t_avsd import registry
 from t2t_avsd.data.batching import collate, is_trained
 from t2t_avsd.errors import UserError
 from tests.paper_equations import PaperModel, lstm_step, softmax, weighted_sum
-from tests.samples import STREAMS, WORDS, examples, loss_and_gradients, small_model, traced
+from tests.samples import (
+    BUILT_IN_MODELS,
+    NO_NOISE,
+    STREAMS,
+    WORDS,
+    examples,
+    loss_and_gradients,
+    small_model,
+    traced,
+)
+
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
 
 
 def relu(x):
@@ -154,7 +165,7 @@ def negative_log_likelihood(results):
     ],
 )
 def test_loss_gradient_and_attention_are_those_of_the_equations(name, variant, overrides):
-    model = small_model(overrides, hparams_set=f"{name}_{variant}", name=name)
+    model = small_model(f"{NO_NOISE},{overrides}", hparams_set=f"{name}_{variant}", name=name)
     sample, weights = dialogues(model), model.read_weights()
     batch = collate(sample, is_trained)
 
@@ -174,7 +185,7 @@ def test_loss_gradient_and_attention_are_those_of_the_equations(name, variant, o
 
 def test_mmi_trains_the_decoder_against_the_prior_and_the_prior_by_itself():
     name = "modified_attentional_fusion"
-    model = small_model("dropout=0,label_smoothing=0", hparams_set=f"{name}_mmi", name=name)
+    model = small_model(NO_NOISE, hparams_set=f"{name}_mmi", name=name)
     sample, weights = dialogues(model), model.read_weights()
 
     def mmi(weights):
@@ -199,9 +210,7 @@ def test_mmi_trains_the_decoder_against_the_prior_and_the_prior_by_itself():
 @pytest.mark.parametrize("hparams_set", registry.hparams_sets.names())
 def test_every_set_builds_its_model_and_names_the_weights_for_a_warm_start(hparams_set):
     hparams_class = type(registry.hparams_sets[hparams_set]())
-    [name] = [
-        n for n in registry.models.names() if registry.models[n].hparams_class is hparams_class
-    ]
+    [name] = [n for n in BUILT_IN_MODELS if registry.models[n].hparams_class is hparams_class]
     model = small_model(hparams_set=hparams_set, name=name)
     shapes = {name: tuple(weight.shape) for name, weight in model.named_weights().items()}
     words = model.vocabulary.size

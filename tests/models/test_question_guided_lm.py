@@ -15,7 +15,16 @@ from t2t_avsd.training.setup import requested_run
 from t2t_avsd.training.trainer import train
 from tests.beyond_equations import LanguageModel
 from tests.byte_pairs import write_tokenizer
-from tests.samples import STREAMS, check_slopes, step_through, traced, two_stream_examples
+from tests.samples import (
+    STREAMS,
+    check_slopes,
+    losses_of,
+    step_through,
+    two_stream_examples,
+)
+
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
+
 
 pytest.importorskip("keras_hub")
 safetensors_numpy = pytest.importorskip("safetensors.numpy")
@@ -82,7 +91,7 @@ def test_one_pass_and_cached_steps_both_give_gpt2_a_turn_at_a_time(gpt2, model):
     expected, batch = list(truth.answers(sample)), collate(sample, is_trained)
 
     log_probs, attention = step_through(model, batch, [ids for ids, *_ in expected])
-    losses, lengths = traced(model, lambda batch: model.answer_losses(batch, None))(batch)
+    losses, lengths = losses_of(model)(batch)
 
     for turn, (ids, true, looked) in enumerate(expected):
         np.testing.assert_allclose(log_probs[turn, : len(ids)], true, atol=1e-4, rtol=0)

@@ -9,9 +9,9 @@ from t2t_avsd.data.dialogue import Dialogue, Example, Turn
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
-from t2t_avsd.modeling.sequences import Sequences
 from t2t_avsd.models.evidence_loss import evidence_losses
 from t2t_avsd.models.layers.pointer import EXTRA_WORDS, Copyable
+from t2t_avsd.sequences import Sequences
 from t2t_avsd.text.vocabulary import Vocabulary
 from tests.beyond_equations import PlusModel
 from tests.paper_equations import PaperModel
@@ -20,11 +20,13 @@ from tests.samples import (
     check_slopes,
     encoded_turns,
     examples,
+    losses_of,
     small_model,
     step_through,
-    traced,
     two_stream_examples,
 )
+
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
 
 
 def plus(overrides):
@@ -43,7 +45,7 @@ def test_a_batch_gives_the_equations():
     ids = [list(map(own.index, spoken)) for own, (spoken, *_) in zip(words, expected, strict=True)]
 
     log_probs, attention = step_through(model, batch, ids, encoded)
-    losses, _ = traced(model, lambda batch: model.answer_losses(batch, None))(batch)
+    losses, _ = losses_of(model)(batch)
 
     for turn, (spoken, chances, looked) in enumerate(expected):
         true = np.array([[own[word] for word in words[turn]] for own in chances])
@@ -59,7 +61,7 @@ def test_a_batch_gives_the_equations():
 def test_with_every_addition_off_it_is_the_papers_model():
     model = plus("time_encoding=false,history_guide=false,copy=false,stream=rgb")
     assert model.named_weights().keys() == small_model("attention=luong").named_weights().keys()
-    loss, _ = traced(model, model.loss)(collate(examples(), is_trained))
+    loss = np.sum(losses_of(model)(collate(examples(), is_trained))[0])
     true = PaperModel(model.read_weights(), model.hparams, WORDS).loss(examples(), "rgb")
     assert float(loss) == pytest.approx(true, rel=1e-5)
 
@@ -86,7 +88,7 @@ def test_it_can_say_a_word_that_it_has_never_seen():
 def test_a_batch_with_no_frame_at_all_has_a_loss():
     model = plus("")
     batch = collate(examples(turns=[1], frames=[0], streams=("rgb", "audio")), is_trained)
-    assert np.isfinite(traced(model, model.loss)(batch)[0])
+    assert np.isfinite(losses_of(model)(batch)[0]).all()
 
 
 def test_evidence_that_it_could_not_learn_from_is_refused():

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from t2t_avsd.modeling.sequences import Sequences
-from t2t_avsd.models.kernels.recurrence import compiled_lstm, fused_lstm, keras_lstm, ragged_lstm
+from t2t_avsd.models.kernels.recurrence import compiled_lstm, fused_lstm, keras_rnn, ragged_lstm
+from t2t_avsd.sequences import Sequences
 
 
 @pytest.mark.parametrize("lengths", [[1], [128], [129], [3, 9, 1, 9, 4]])
@@ -18,7 +18,7 @@ def test_the_kernels_agree_on_rows_that_share_items(lengths):
         tf.constant(rng.integers(6, size=(len(lengths), 131)), tf.int32),
         tf.constant(lengths),
     )
-    expected = keras_lstm(lstm, inputs)
+    expected = keras_rnn(lstm, inputs)
     results = [fused_lstm(lstm, inputs), ragged_lstm(lstm, inputs, tf.float32)]
     if len(lengths) == 1:
         results.append(compiled_lstm(lstm, inputs))

@@ -6,10 +6,10 @@ import tensorflow as tf
 from t2t_avsd import registry
 from t2t_avsd.modeling.hparams import HParams
 from t2t_avsd.modeling.model import Encoded, Model, Step, Video
-from t2t_avsd.modeling.sequences import Sequences, take
 from t2t_avsd.modeling.token_ids import shift_right
-from t2t_avsd.models.kernels.cross_entropy import cross_entropy
-from t2t_avsd.models.layers.base import Linear, dropout_mask
+from t2t_avsd.models.cross_entropy import cross_entropy
+from t2t_avsd.models.layers.base import Linear
+from t2t_avsd.sequences import Sequences
 
 
 class Bigram(Model):
@@ -25,7 +25,8 @@ class Bigram(Model):
         self.name = "bigram"
         normal = keras.initializers.RandomNormal()
         self.table = self.add_weight((vocabulary.size, 8), normal, autocast=False, name="table")
-        self.mix = Linear(1 + sum(stream.width for stream in streams), 8, "mix", compute)
+        self.mix = Linear(8, name="mix")
+        self.dropout = keras.layers.Dropout(hparams.dropout)
 
     @classmethod
     def choose_streams(cls, hparams, available):
@@ -42,29 +43,28 @@ class Bigram(Model):
         for frames, counts in (video[stream.name] for stream in self.streams):
             masks.append(tf.sequence_mask(counts, tf.shape(frames)[1], tf.float32))
             parts.append(tf.reduce_sum(frames * masks[-1][..., None], 1))
-        state = take(self.mix(tf.concat(parts, 1)), turns.dialogue)
+        state = tf.gather(self.mix(tf.concat(parts, 1)), turns.dialogue)
         words = tf.cast(self.vocabulary.split(turns.question).mask(), tf.float32)
         attention = words[..., None] * tf.gather(masks[0], turns.dialogue)[:, None]
         return Encoded((), state, {"frames": attention})
 
-    def step(self, memory, state, previous):
-        return Step(tf.nn.log_softmax(self._logits(state, tf.reshape(previous, [-1]))), state, {})
+    def step(self, memory, state, previous, mode):
+        return Step(tf.nn.log_softmax(self._logits(state, tf.reshape(previous, [-1]))), state)
 
     def keep_turns(self, memory, keep):
         return memory
 
-    def answer_losses(self, batch, seed):
+    def answer_losses(self, batch, mode):
         answers = self.vocabulary.encode(batch.answer)
         state = self.encode_turns(self.encode_video(batch.features), batch.turns).state
-        if seed is not None:
-            state *= dropout_mask(tf.shape(state), self.hparams.dropout, seed, "state")
-        logits = self._logits(take(state, answers.row_ids()), shift_right(answers).values)
+        state = self.dropout(state)
+        logits = self._logits(tf.gather(state, answers.row_ids()), shift_right(answers).values)
         losses = cross_entropy(logits, answers.values, 0.0)
         return tf.math.segment_sum(losses, answers.row_ids()), answers.lengths
 
     def _logits(self, state, previous):
         table = tf.convert_to_tensor(self.table.value)
-        return tf.matmul(state + take(table, previous), table, transpose_b=True)
+        return tf.matmul(state + tf.gather(table, previous), table, transpose_b=True)
 
 
 registry.register_model(Bigram)

@@ -3,9 +3,11 @@ import sys
 
 # The second CPU stands in for a GPU. Logical devices must be made before TensorFlow starts.
 PROGRAM = """
-from benchmarks.check_devices import answer_scores, collate, is_decoded, tf
+import tensorflow as tf
 [cpu] = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from t2t_avsd.data.batching import collate, is_decoded
+from tests.training.on_device import answer_scores
 from tests.samples import examples, small_model
 model = small_model("use_history=false")
 scores = answer_scores(model, collate(examples(), is_decoded), "CPU:1")

@@ -12,6 +12,8 @@ from t2t_avsd.text.tokenizer import tokenize
 from t2t_avsd.training.memory import affordable_batches, pass_budget
 from tests.samples import examples, loss_and_gradients, small_model, two_stream_examples
 
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
+
 
 def video(rows):
     return np.zeros((rows, 1), np.float32)

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.kill_and_resume import outcome, train, worker_environments
 from t2t_avsd.training.cluster import Cluster
 from tests.training import replica_totals
+from tests.training.killing import outcome, train, worker_environments
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ import signal
 import numpy as np
 import pytest
 
-from benchmarks.kill_and_resume import outcome
 from t2t_avsd.data.dataset import Dataset, generate
 from t2t_avsd.data.source import Selection
 from t2t_avsd.errors import UserError
@@ -19,6 +18,7 @@ from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.trainer import train
 from t2t_avsd.training.validation import Validator, evaluate_continuously
 from tests.samples import write_problem
+from tests.training.killing import outcome
 
 
 @pytest.fixture
@@ -129,8 +129,8 @@ def test_other_changes_are_refused_by_name(train_bigram, run, tmp_path):
     write_problem(tmp_path / "files", seed=1)
     generate("custom", tmp_path / "other", tmp_path / "files")
     for change, message in [
-        ({"hparams": "min_word_count=2"}, "min_word_count=1, which cannot change to 2"),
-        ({"random_seed": 3}, "--random_seed=0, which cannot change to 3"),
+        ({"hparams": "min_word_count=2"}, "min_word_count=1, not 2. That cannot change"),
+        ({"random_seed": 3}, "random_seed=0, not 3. That cannot change"),
         ({"model": "question_guided"}, "--model=bigram"),
         ({"hparams_set": "question_guided_base"}, "not for the model 'bigram'"),
         ({"data_dir": tmp_path / "other"}, "is not the dataset that"),

@@ -1,11 +1,8 @@
 """Sequences of uneven length, held as one table of items and an index into it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
-
-from t2t_avsd.modeling import gradients
 
 
 class Sequences(NamedTuple):
@@ -39,11 +36,11 @@ class Sequences(NamedTuple):
 
     def padded(self) -> tf.Tensor:
         """[rows, time, ...], with arbitrary items as the padding."""
-        return take(self.values, self.index)
+        return tf.gather(self.values, self.index)
 
     def flat(self) -> tf.Tensor:
         """[sum of lengths, ...]: the rows laid end to end."""
-        return take(self.values, tf.gather_nd(self.index, tf.where(self.mask())))
+        return tf.gather(self.values, tf.gather_nd(self.index, tf.where(self.mask())))
 
     def row_ids(self) -> tf.Tensor:
         """[sum of lengths]: the row that each item of `flat()` is in."""
@@ -51,7 +48,7 @@ class Sequences(NamedTuple):
 
     def last(self) -> tf.Tensor:
         """[rows, ...]: each row's last item."""
-        return take(self.values, tf.gather(self.index, self.lengths - 1, batch_dims=1))
+        return tf.gather(self.values, tf.gather(self.index, self.lengths - 1, batch_dims=1))
 
     def with_values(self, values: tf.Tensor) -> Sequences:
         return self._replace(values=values)
@@ -70,15 +67,16 @@ class Sequences(NamedTuple):
         return Sequences(self.values, tf.gather(self.index, rows), lengths)
 
 
-def take(values: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
-    """`tf.gather` with a dense gradient, which the optimiser and hand-written gradients expect."""
+class Padded(NamedTuple):
+    """Rows of uneven length, side by side."""
 
-    @gradients.custom
-    def gather(table: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            summed = tf.math.unsorted_segment_sum(upstream, index, tf.shape(table)[0])
-            return tf.ensure_shape(summed, table.shape)
+    items: tf.Tensor  # [rows, time, depth], padded with any finite values.
+    lengths: tf.Tensor  # [rows]
 
-        return tf.gather(table, index), gradient
+    @classmethod
+    def of(cls, rows: Sequences) -> Padded:
+        return cls(rows.padded(), rows.lengths)
 
-    return gather(values) if values.dtype.is_floating else tf.gather(values, index)
+    def mask(self) -> tf.Tensor:
+        """[rows, time], true on real items."""
+        return tf.range(tf.shape(self.items)[1]) < self.lengths[:, None]
