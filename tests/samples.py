@@ -110,9 +110,12 @@ def loss_and_gradients(model, seed=(0, 0)):
     return traced(model, compute)
 
 
-def check_slopes(model, batch):
-    """In training, each weight's gradient is the slope of the loss, which is returned."""
-    compute = loss_and_gradients(model, [3, 5])  # Whose masks leave no ReLU at its corner.
+def check_slopes(model, batch, seed=4):
+    """In training, each weight's gradient is the slope of the loss, which is returned.
+
+    The seed's dropout must leave no ReLU at its corner, where the loss has two slopes.
+    """
+    compute = loss_and_gradients(model, [3, seed])
     loss, gradients = compute(batch)
     rng = np.random.default_rng(0)
 

@@ -103,7 +103,7 @@ def test_each_weights_gradient_is_the_slope_of_the_papers_loss(variant, kernels)
 )
 def test_with_dropout_and_smoothing_each_gradient_is_the_slope_of_that_loss(variant, kernels):
     model = small_model(variant, Compute(kernels=kernels))
-    loss = check_slopes(model, collate(examples(), is_trained))
+    loss = check_slopes(model, collate(examples(), is_trained), seed=5)
     assert abs(loss - paper(model).loss(examples(), "rgb")) > 0.1
 
 
