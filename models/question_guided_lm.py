@@ -96,7 +96,8 @@ class QuestionGuidedLM(Model):
 
     def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
         limit, too_long = self.hparams.lm_positions, []
-        for some in group(dialogues, lambda _: 1, _CHECKED_AT_ONCE):
+        conversations = (each for dialogue in dialogues for each in dialogue.conversations())
+        for some in group(conversations, lambda _: 1, _CHECKED_AT_ONCE):
             texts = [self._all_text(dialogue) for dialogue in some]
             lengths = iter(self.vocabulary.encode(tf.constant(list(chain(*texts)))).lengths.numpy())
             for dialogue, own in zip(some, texts, strict=True):
@@ -116,12 +117,12 @@ class QuestionGuidedLM(Model):
 
     def answer_losses(self, batch: Batch, mode: Mode) -> tuple[tf.Tensor, tf.Tensor]:
         turns, training = batch.turns, mode.is_training
-        transcript = Transcript.with_answers(batch, self._caption(turns))
+        transcript, answered = Transcript.with_answers(batch, self._caption(turns))
         tokens = transcript.tokenized(self.vocabulary, self.hparams.lm_positions)
         embedded = self._embed(transcript, tokens, self.encode_video(batch.features), training)
         states, _ = self._read(embedded.inputs, tokens.rows, tokens.causal(), training)
 
-        answers = tokens.numbers(transcript.in_trunk(turns.dialogue, turns.history_size + 2))
+        answers = tokens.numbers(answered)
         logits = self.embedding.logits(tf.gather(states, answers.flat() - 1))
         targets = tf.gather(tokens.rows.values, answers.flat())
         losses = cross_entropy(logits, targets, self.smoothing(mode))
@@ -196,7 +197,7 @@ class QuestionGuidedLM(Model):
         questions = Sequences.from_flat(words.select(asked).flat(), tf.gather(words.lengths, asked))
         summaries, attention = self.summary(
             questions,
-            tf.gather(transcript.dialogue, asked),
+            tf.gather(transcript.video, asked),
             self.timeline(video),
             training=training,
         )

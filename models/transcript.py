@@ -44,22 +44,39 @@ class Transcript(NamedTuple):
     dialogue: tf.Tensor
     place: tf.Tensor  # In its conversation: 0 is the caption, odd is a question, even an answer.
     branch: tf.Tensor  # The turn whose question it is, or TRUNK.
+    video: tf.Tensor
 
     @classmethod
-    def with_answers(cls, batch: Batch, caption: tf.Tensor) -> Transcript:
-        """Every turn is in the trunk. All but a dialogue's last were in its history already."""
-        turns = batch.turns
+    def with_answers(cls, batch: Batch, caption: tf.Tensor) -> tuple[Transcript, tf.Tensor]:
+        """Every turn is in a trunk. It also gives the number of each one's answer, [turns].
+
+        A turn that the next one does not see, such as an independent question, ends its row.
+        """
+        turns, pairs = batch.turns, tf.stack([batch.turns.question, batch.answer], 1)
         said = tf.pad(turns.history, [[0, 0], [0, 2]], constant_values="")
-        for offset, text in enumerate([turns.question, batch.answer]):
-            places = tf.stack([turns.dialogue, turns.history_size + offset], 1)
-            said = tf.tensor_scatter_nd_update(said, places, text)
-        return cls._trunk(caption, said, turns.dialogue, turns.history_size + 2)
+        places = turns.history_size[:, None] + [0, 1]  # [turns, 2]
+        in_history = tf.gather(tf.gather(said, turns.dialogue), places, batch_dims=1) == pairs
+        is_seen = (
+            tf.reduce_all(in_history, 1)[:-1]
+            & (turns.dialogue[1:] == turns.dialogue[:-1])
+            & (turns.history_size[1:] > turns.history_size[:-1])
+        )
+        starts = tf.concat([[True], ~is_seen], 0)
+        row, video = tf.cumsum(tf.cast(starts, tf.int32)) - 1, turns.dialogue[starts]
+
+        cells = tf.stack([tf.stack([row, row], 1), places], 2)
+        said = tf.tensor_scatter_nd_update(tf.gather(said, video), cells, pairs)
+        trunk = cls._trunk(tf.gather(caption, video), said, row, turns.history_size + 2)
+        answers = trunk.in_trunk(row, turns.history_size + 2)
+        return trunk._replace(video=tf.gather(video, trunk.dialogue)), answers
 
     @classmethod
     def with_questions(cls, turns: Turns, caption: tf.Tensor) -> Transcript:
         trunk = cls._trunk(caption, turns.history, turns.dialogue, turns.history_size)
         number = tf.range(tf.size(turns.question))
-        branches = cls(turns.question, turns.dialogue, turns.history_size + 1, number)
+        branches = cls(
+            turns.question, turns.dialogue, turns.history_size + 1, number, turns.dialogue
+        )
         joined = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), trunk, branches)
         order = tf.argsort(joined.dialogue, stable=True)
         return cls(*(tf.gather(part, order) for part in joined))
@@ -73,7 +90,7 @@ class Transcript(NamedTuple):
         table = tf.concat([caption[:, None], said], 1)
         places = tf.cast(tf.where(tf.range(tf.shape(table)[1]) <= sizes[:, None]), tf.int32)
         row, place = tf.unstack(places, axis=1)
-        return cls(tf.gather_nd(table, places), row, place, tf.fill(tf.shape(row), TRUNK))
+        return cls(tf.gather_nd(table, places), row, place, tf.fill(tf.shape(row), TRUNK), row)
 
     def in_trunk(self, dialogue: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
         """The number of the utterance at that place."""

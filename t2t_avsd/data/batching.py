@@ -1,7 +1,6 @@
 """Dialogues to the tensors that a model reads. Whatever a dialogue's turns share stands once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,10 @@ class Features(NamedTuple):
 
 
 class Turns(NamedTuple):
-    """The questions to answer, dialogue by dialogue, and the text that they may look at."""
+    """The questions to answer, dialogue by dialogue, and the text that they may look at.
+
+    Several may have one history, as independent questions and a question's candidates do.
+    """
 
     question: tf.Tensor  # [turns]
     dialogue: tf.Tensor  # [turns], never decreasing: the turn's video, and its row below.
@@ -79,8 +81,6 @@ def group[Item](
 
 def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> Batch:
     """A batch of the wanted turns, each with its history."""
-    if is_wanted is is_trained:
-        examples = [part for example in examples for part in _as_conversations(example)]
     questions: list[str] = []
     answers, rows, history_sizes, histories = [], [], [], []
     spans: list[Span] = []
@@ -109,15 +109,6 @@ def collate(examples: Sequence[Example], is_wanted: Callable[[Turn], bool]) -> B
         tf.constant(spans, tf.float32, [len(spans), 2]), tf.constant(span_turns, tf.int32)
     )
     return Batch(collate_frames(examples), turns, tf.constant(answers, tf.string), evidence)
-
-
-def _as_conversations(example: Example) -> list[Example]:
-    """A language model is trained on a row as one text, so independent turns get a row each."""
-    dialogue = example.dialogue
-    if not dialogue.independent:
-        return [example]
-    alone = (replace(dialogue, turns=(turn,)) for turn in dialogue.turns if is_trained(turn))
-    return [Example(each, example.frames) for each in alone] or [example]
 
 
 def collate_frames(examples: Sequence[Example]) -> dict[str, Features]:

@@ -1,7 +1,7 @@
 """A dialogue about a video: what every file is read into, and what one record holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -52,6 +52,10 @@ class Dialogue:
     def video(self) -> str:
         """What to look for in a folder of clips."""
         return self.clip or self.video_id
+
+    def conversations(self) -> list[Dialogue]:
+        """Itself, or one for each of its independent turns."""
+        return [replace(self, turns=(turn,)) for turn in self.turns] if self.independent else [self]
 
     def histories(self) -> Iterator[tuple[str, ...]]:
         """What each turn comes after: question, answer... A turn with no answer is left out."""

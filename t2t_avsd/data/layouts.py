@@ -240,8 +240,8 @@ def _row_turn(cells: dict[str, str], where: str) -> Json:
 
 
 def _number(cell: str) -> int | str:
-    """A candidate's, if the cell holds one."""
-    return int(cell) if re.fullmatch("[0-9]{1,9}", cell) else cell
+    """A candidate's, if the cell holds one. pandas writes 2.0 in a column that has blanks."""
+    return int(float(cell)) if re.fullmatch(r"[0-9]{1,9}(\.0+)?", cell) else cell
 
 
 def _write_row(written: Cells, row: int, cells: dict[str, str], turn: Turn) -> None:

@@ -1,6 +1,7 @@
 """Scores for questions that come with candidate answers: multiple choice, and ranking."""
 
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def chance_measure(references: Sequence[Turn]) -> Measure:
 
 
 def _plain(text: str) -> list[str]:
-    return words_of(text) or text.split()
+    return words_of(normalize("NFC", text)) or text.split()
 
 
 def _statistics(ranks: np.ndarray) -> Table:

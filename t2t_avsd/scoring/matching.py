@@ -211,9 +211,9 @@ class References:
 def _talks(dialogues: Sequence[Dialogue]) -> list[_Talk]:
     """An id's "é" is saved in two ways."""
     return [
-        _Talk(normalize("NFC", d.video_id), dict(enumerate(turns, 1)), d.independent)
-        for d in dialogues
-        for turns in (zip(d.turns) if d.independent else [d.turns])
+        _Talk(normalize("NFC", d.video_id), dict(enumerate(d.turns, 1)), d.independent)
+        for dialogue in dialogues
+        for d in dialogue.conversations()
     ]
 
 

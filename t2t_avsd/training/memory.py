@@ -113,7 +113,7 @@ def _turn_loads(example: Example) -> Iterator[tuple[int, _Load]]:
             read = said + question
             vectors = seeing + _PER_READ_TOKEN * read + _PER_ANSWER_TOKEN * answer
             yield place, _Load(vectors, 1, max(question, answer), read)
-        said += question + answer
+        said += 0 if example.dialogue.independent else question + answer
 
 
 def _tokens(text: str) -> int:

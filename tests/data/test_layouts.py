@@ -109,6 +109,7 @@ def test_msvds_numbers_are_looked_up_beside_the_file(saved):
 
 def test_a_choice_is_given_by_its_number_or_its_text(saved, tmp_path):
     [dialogue] = read_dialogues(saved(CHOICES))
+    assert read_dialogues(saved(CHOICES.replace(",2,", ",2.0,"))) == [dialogue]
     assert dialogue.video_id == "0040"
     assert dialogue.turns == (
         Turn("why does he stop", ("tired",), candidates=("rain", "a dog", "tired")),

@@ -63,6 +63,12 @@ def test_a_choice_is_a_number_or_a_text(score):
     evaluation = score(CHOICES, "multiple_choice", given)
     assert evaluation.systems[0].scores == {"Accuracy": 2 / 3}
     assert "1 answers in" in evaluation.notes[0] and "no candidate" in evaluation.notes[0]
+    accented = score(
+        CHOICES.replace("fast,slowly", "fast,on föot"),
+        "multiple_choice",
+        given.replace("foot", "fo\u0308ot"),
+    )
+    assert accented.systems[0].scores == {"Accuracy": 1}
     with pytest.raises(UserError, match="there are no candidates"):
         score(given, "multiple_choice", given)
     with pytest.raises(UserError, match="none of the candidates"):
