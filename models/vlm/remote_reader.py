@@ -35,8 +35,10 @@ class RemoteReader:
     """Several threads may share it. The client tries a busy or silent server three times."""
 
     def __init__(self, remote: Remote, search: DecodeHParams) -> None:
-        if search.beam_size > 1 or search.min_length > 1:
-            raise UserError("A reader on another server takes no beam_size and no min_length.")
+        if search.beam_size > 1 or search.min_length > 1 or search.no_repeat_ngram_size:
+            raise UserError(
+                "A reader on another server takes no beam_size, min_length or no_repeat_ngram_size."
+            )
         self._remote, self._key, self._max_length = remote, remote.key, search.max_length
         self._client = openai.OpenAI(
             base_url=remote.url,

@@ -149,6 +149,8 @@ class BeamSearch:
     def _choose(self, beams: _Beams, log_probs: tf.Tensor) -> _Beams:
         """The best beams that one more word makes, by its `log_probs` [rows, words]."""
         size, max_length = self.hparams.beam_size, self.hparams.max_length
+        if 0 < self.hparams.no_repeat_ngram_size <= max_length:
+            log_probs = _without_repeats(log_probs, beams, self.hparams.no_repeat_ngram_size)
         # Each beam's best few words, [rows, options]: `size` of them, even if some are barred.
         options = min(size + len(self.never_decoded) + 1, log_probs.shape[1])
         gains, words = _top_k(log_probs, options)
@@ -178,6 +180,20 @@ class BeamSearch:
 
     def _hypotheses(self, beams: _Beams) -> Hypotheses:
         return Hypotheses(beams.ids, self._score(beams.log_prob, beams.length))
+
+
+def _without_repeats(log_probs: tf.Tensor, beams: _Beams, size: int) -> tf.Tensor:
+    """Bars each word that would end a run of `size` that its beam has had, unless none is left."""
+    runs = beams.ids.shape[1] - size + 1
+    is_repeat = tf.range(runs) + size <= beams.length  # [rows, runs], by where each one starts.
+    for offset in range(size - 1):
+        recent = tf.maximum(beams.length - size + 1 + offset, 0)
+        word = tf.gather(beams.ids, recent, batch_dims=1)
+        is_repeat &= beams.ids[:, offset : offset + runs] == word
+    found = tf.cast(tf.where(is_repeat), tf.int32)
+    barred = tf.stack([found[:, 0], tf.gather_nd(beams.ids[:, size - 1 :], found)], 1)
+    allowed = tf.tensor_scatter_nd_update(log_probs, barred, tf.fill(tf.shape(found)[:1], -np.inf))
+    return tf.where(tf.reduce_max(allowed, 1, keepdims=True) > -np.inf, allowed, log_probs)
 
 
 def _top_k(values: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:

@@ -99,3 +99,22 @@ def test_a_narrow_beam_is_the_textbooks():
             beams = sorted(options, key=lambda ids: -model.score(turn, ids, 0.6))[:3]
         assert found[turn] == [padded(ids, 6) for ids in beams]
         assert scores[turn, 0] == pytest.approx(model.score(turn, beams[0], 0.6), abs=1e-4)
+
+
+@pytest.mark.parametrize(("size", "beam_size", "words"), [(1, 1, 12), (2, 1, 7), (3, 2, 5)])
+def test_no_run_of_words_is_repeated(size, beam_size, words):
+    def repeats(ids):
+        runs = [tuple(ids[n : n + size]) for n in range(len(ids) - size + 1)]
+        return len(runs) > len(set(runs))
+
+    model, length = Scripted(words), 8
+    settings = {"beam_size": beam_size, "alpha": 0, "min_length": length, "max_length": length}
+    found, _ = model.search(no_repeat_ngram_size=size, **settings)
+    assert any(repeats(best) for best, *_ in model.search(**settings)[0])
+    for turn in range(TURNS):
+        beams = [[]]
+        for _ in range(length):
+            options = [[*ids, word] for ids in beams for word in model.words]
+            allowed = [ids for ids in options if not repeats(ids)]
+            beams = sorted(allowed, key=lambda ids: -model.score(turn, ids, 0))[:beam_size]
+        assert found[turn] == beams
