@@ -62,9 +62,9 @@ async def connection(port: int) -> Any:
 
 
 @contextlib.contextmanager
-def server(export_dir: Path) -> Iterator[tuple[int, psutil.Process]]:
+def server(*flags: str) -> Iterator[tuple[int, psutil.Process]]:
     program = Path(sys.executable).with_name("t2t-avsd-server")
-    arguments = [program, f"--export_dir={export_dir}", "--port=0"]
+    arguments = [program, *flags, "--port=0"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         try:
             [port] = re.findall(r":(\d+)/", process.stdout.readline())
@@ -188,7 +188,7 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=1800, help="Seconds for all of it.")
     options = parser.parse_args()
     options.export_dir = options.export_dir or options.output_dir / "export"
-    with server(options.export_dir) as (port, process):
+    with server(f"--export_dir={options.export_dir}") as (port, process):
         runtime.start_tensorflow(for_answering=True)
         asyncio.run(asyncio.wait_for(measure(options, port, process), options.timeout))
 

@@ -40,7 +40,7 @@ class Toy(Problem):
     """Drawn clips of coloured shapes, with known right answers. Needs no files."""
 
     dialogue = staticmethod(dialogues.dialogue)
-    scope = "It knows only drawn shapes like the samples, so it can say nothing about a real video."
+    scope = "It knows only drawn shapes, and nothing of real video."
 
     def source(self, tmp_dir: Path | None) -> Source:
         extractors = {name: registry.extractors[name]() for name in STREAMS}

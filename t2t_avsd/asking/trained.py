@@ -12,16 +12,18 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.asking.answer import Answer
+from t2t_avsd.asking.answer import Answer, Usage
 from t2t_avsd.asking.assistant import Assistant, Progress, Query, Video, VideoSource
 from t2t_avsd.asking.features import FeatureReader
+from t2t_avsd.asking.writing import Writing
 from t2t_avsd.data.batching import pad_texts
 from t2t_avsd.data.dialogue import Frames, Span
 from t2t_avsd.decoding.evidence import check_attends, evidence_spans, known_rate
+from t2t_avsd.decoding.sampling import Sampling
 from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import ExportDescription, suffixes
 from t2t_avsd.modeling import refusals
-from t2t_avsd.text.tokenizer import detokenize, words_outside
+from t2t_avsd.text.tokenizer import detokenize, tokenize, words_outside
 from t2t_avsd.text.vocabulary import closed_words
 
 if TYPE_CHECKING:
@@ -47,10 +49,11 @@ class TrainedAnswer(Answer):
     asked: list[str]
     attention: npt.NDArray[np.float32] = field(repr=False)  # As the signature gives it.
     assistant: TrainedAssistant = field(repr=False)
+    query: Query = field(repr=False, compare=False)
 
     @property
     def text(self) -> str:
-        return detokenize(self.tokens)
+        return self.query.writing.before_stop(detokenize(self.tokens))
 
     @property
     def question_tokens(self) -> list[str]:
@@ -65,6 +68,13 @@ class TrainedAnswer(Answer):
         attention, rate = self.frame_attention, self.assistant.description.streams[0].rate
         return evidence_spans(attention, rate) if rate and attention is not None else None
 
+    @property
+    def usage(self) -> Usage:
+        """In words and punctuation marks."""
+        caption = self.query.caption * self.assistant.description.reads_caption
+        read = " ".join([caption, *_instructed(self.query)])
+        return Usage(len(tokenize(read)), len(tokenize(self.text)))
+
 
 class TrainedAssistant(Assistant):
     batch_size = 32
@@ -77,11 +87,12 @@ class TrainedAssistant(Assistant):
         weights: Sequence[tf.Variable],
         weights_dir: Path | None = None,
         export_dir: Path | None = None,
+        draw: Callable[[Tensors, Sampling], Tensors] | None = None,
     ) -> None:
         """`words` are all that the model knows, or None if it can spell any."""
         self.description, self.signatures, self.export_dir = description, signatures, export_dir
         self.features = FeatureReader(description.streams, weights_dir)
-        self._words, self._weights = words, weights
+        self._words, self._weights, self._draw = words, weights, draw
 
     @classmethod
     def from_run(
@@ -90,12 +101,15 @@ class TrainedAssistant(Assistant):
         from t2t_avsd.export.exporter import describe  # An export needs neither of these.
         from t2t_avsd.export.signatures import Signatures
 
-        functions = Signatures(answerer).functions
+        signatures = Signatures(answerer)
         halves = {
-            name: functions[name].get_concrete_function() for name in ("encode_video", "answer")
+            name: signatures.functions[name].get_concrete_function()
+            for name in ("encode_video", "answer")
         }
         words, weights = closed_words(run.vocabulary), answerer.model.weights
-        return cls(describe(run, answerer), halves, words, weights, weights_dir)
+        return cls(
+            describe(run, answerer), halves, words, weights, weights_dir, draw=signatures.draw
+        )
 
     @classmethod
     def from_export(cls, folder: Path, weights_dir: Path | None = None) -> TrainedAssistant:
@@ -139,6 +153,8 @@ class TrainedAssistant(Assistant):
     def answer(self, queries: Sequence[Query]) -> list[Answer]:
         if not queries:
             return []
+        if queries[1:] and any(query.writing.temperature for query in queries):
+            return [answer for query in queries for answer in self.answer([query])]
         videos = []
         for query in queries:
             query.check()
@@ -151,21 +167,46 @@ class TrainedAssistant(Assistant):
         if self.description.reads_caption:
             inputs["caption"] = tf.constant([query.caption for query in queries])
         with refusals.reported():
-            outputs = {name: t.numpy() for name, t in self.signatures["answer"](inputs).items()}
+            outputs = {
+                name: t.numpy() for name, t in self._search(inputs, queries[0].writing).items()
+            }
 
         answers: list[Answer] = []
         for row, query in enumerate(queries):
             asked = [token.decode() for token in outputs["question_tokens"][row] if token]
+            tokens, is_cut = self._shortened(outputs["answer"][row].decode(), query.writing)
             answer = TrainedAnswer(
-                outputs["answer"][row].decode(),
+                tokens,
                 float(outputs["score"][row]),
                 self.unknown_words(said[row][-1]),
+                is_cut=is_cut,
+                query=query,
                 asked=asked,
                 attention=outputs["frame_attention"][row, : len(asked), : query.video.rows],
                 assistant=self,
             )
             answers.append(answer)
         return answers
+
+    def _search(self, inputs: Tensors, writing: Writing) -> Tensors:
+        if not writing.temperature:
+            return self.signatures["answer"](inputs)
+        if not self._draw:
+            raise UserError(
+                "An export's search was fixed as it was made, so it takes no temperature but 0. "
+                "Its run does."
+            )
+        return self._draw(inputs, Sampling.of(writing.temperature, writing.seed))
+
+    def _shortened(self, tokens: str, writing: Writing) -> tuple[str, bool]:
+        """The first `max_tokens` of an answer, and whether a length ended it."""
+        words = tokens.split(" ")
+        kept = " ".join(words[: writing.max_tokens])
+        is_cut = kept != tokens or len(words) >= self.description.decode_hparams["max_length"]
+        if is_cut and writing.stop:
+            text = detokenize(kept)
+            is_cut = writing.before_stop(text) == text
+        return kept, is_cut
 
     def prepare_for_clips(self) -> None:
         for stream in self.description.streams:
@@ -185,10 +226,10 @@ class TrainedAssistant(Assistant):
 
 
 def _instructed(query: Query) -> list[str]:
-    """The history and then the question, with the instruction after every question."""
+    """The history and the question. The system message and instruction follow each question."""
     said = [*query.history, query.question]
-    if query.instruction:
-        said[::2] = [f"{question} {query.instruction}" for question in said[::2]]
+    if instruction := f"{query.system} {query.instruction}".strip():
+        said[::2] = [f"{question} {instruction}" for question in said[::2]]
     return said
 
 

@@ -1,4 +1,4 @@
-"""Serves a model: a web page, questions by video id and, for an export, TensorFlow Serving's API.
+"""Serves a model: a web page, OpenAI's chat API and, for an export, TensorFlow Serving's API.
 
 t2t-avsd-server --open_browser
 t2t-avsd-server --export_dir=run/export
@@ -16,7 +16,7 @@ from t2t_avsd.serving.limits import LONG_VIDEOS, MB, ServerLimits
 
 command = Command(__doc__)
 ASSISTANT = AssistantFlags(command)
-MODEL_NAME = command.string("model_name", "avsd", "The name in /v1/models/NAME.")
+MODEL_NAME = command.string("model_name", "avsd", "The name that clients ask for the model by.")
 HOST = command.string("host", "127.0.0.1", "The address to listen at. Any other needs a token.")
 PORT = command.integer("port", 8501, "0 takes any free one.")
 TOKEN_FILE = command.path("token_file", "A file with the secret that clients must send.")
@@ -28,7 +28,7 @@ SECONDS = command.integer(
     "max_clip_seconds", None, "The longest clip: 600, or 14,400 for a pretrained model.", minimum=1
 )
 CACHE_MB = command.integer(
-    "cache_mb", ServerLimits.cache_bytes // MB, "Memory for the videos that have an id.", minimum=1
+    "cache_mb", ServerLimits.cache_bytes // MB, "Memory for videos and conversations.", minimum=1
 )
 
 

@@ -23,6 +23,7 @@ from t2t_avsd.data.dialogue import Dialogue, Example, Span, Stream
 from t2t_avsd.decoding.beam_search import BeamSearch, Hypotheses
 from t2t_avsd.decoding.evidence import check_attends, evidence_spans, known_rate
 from t2t_avsd.decoding.hparams import DecodeHParams
+from t2t_avsd.decoding.sampling import Sampling
 from t2t_avsd.errors import UserError
 from t2t_avsd.modeling import refusals
 from t2t_avsd.modeling.hardware import memory_advice
@@ -74,11 +75,20 @@ class Answerer:
     def unknown_words(self) -> Callable[[str], tuple[str, ...]]:
         return functools.partial(words_outside, closed_words(self.model.vocabulary))
 
-    def answer(self, video: Mapping[str, Video], turns: Turns, mode: Mode | None = None) -> Answers:
-        """For use inside a `tf.function`. With no `mode`, the number of turns chooses it."""
+    def answer(
+        self,
+        video: Mapping[str, Video],
+        turns: Turns,
+        mode: Mode | None = None,
+        sampling: Sampling | None = None,
+    ) -> Answers:
+        """For use inside a `tf.function`. With no `mode`, the number of turns chooses it.
+
+        `sampling` is for a lone turn.
+        """
         weights = self.model.named_weights().keys()
         encoded = self.model.encode_turns(video, turns)
-        search = functools.partial(self._search, encoded)
+        search = functools.partial(self._search, encoded, sampling)
         if mode:
             found = search(mode)
         else:
@@ -101,11 +111,14 @@ class Answerer:
         for answered in map_ahead(answer, batches, threads):
             yield from answered
 
-    def _search(self, encoded: Encoded, mode: Mode) -> Hypotheses:
+    def _search(self, encoded: Encoded, sampling: Sampling | None, mode: Mode) -> Hypotheses:
         model, words = self.model, self.model.vocabulary
         step = functools.partial(model.step, mode=mode)
         search = BeamSearch(step, model.keep_turns, words.eos_id, words.never_decoded, self.hparams)
-        return search(encoded.memory, encoded.state, mode)
+        state = encoded.state
+        if sampling:
+            search, state = sampling.applied_to(search, state)
+        return search(encoded.memory, state, mode)
 
     def _encode_videos(self, features: Mapping[str, Features]) -> dict[str, Features]:
         return {

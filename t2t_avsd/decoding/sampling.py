@@ -1,7 +1,8 @@
 """Sampling, as a search that is left one word to choose at each step."""
 
 import secrets
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +18,16 @@ class Sampling(NamedTuple):
     def of(cls, temperature: float, seed: int | None) -> Sampling:
         seed = secrets.randbits(63) if seed is None else seed % 2**63
         return cls(tf.constant(temperature, tf.float32), tf.constant(seed, tf.int64))
+
+    def applied_to(self, search: BeamSearch, state: Any) -> tuple[BeamSearch, Any]:
+        """A search that draws each word of a lone turn, and its state, which counts the words."""
+
+        def step(memory: Any, counted: Any, previous: tf.Tensor) -> tuple[tf.Tensor, Any]:
+            own, length = counted
+            log_probs, own = search.step(memory, own, previous)
+            return self.only_drawn(search, log_probs, length[0]), (own, length + 1)
+
+        return replace(search, step=step), (state, tf.zeros([1], tf.int32))
 
     def only_drawn(
         self, search: BeamSearch, log_probs: tf.Tensor, length: tf.Tensor | int

@@ -6,7 +6,9 @@ import tensorflow as tf
 
 from t2t_avsd.data.batching import Features, Turns
 from t2t_avsd.decoding.answerer import Answerer
+from t2t_avsd.decoding.sampling import Sampling
 from t2t_avsd.export.description import suffixes
+from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Video
 from t2t_avsd.modeling.refusals import checked
 from t2t_avsd.sequences import Sequences
@@ -38,6 +40,9 @@ class Signatures:
             "encode_video": encode_video,
             "answer": _by_name(self._answer, text | video),
         }
+        # `answer` for one question, with each word drawn at random. No export has it.
+        sampling = Sampling(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int64))
+        self.draw = tf.function(self._write, [text | video, sampling], autograph=False)
 
     def _serve(self, inputs: Tensors) -> Tensors:
         def call(name: str) -> Tensors:
@@ -60,6 +65,9 @@ class Signatures:
         return outputs
 
     def _answer(self, inputs: Tensors) -> Tensors:
+        return self._write(inputs, None)
+
+    def _write(self, inputs: Tensors, sampling: Sampling | None) -> Tensors:
         history = inputs["history"]
         rows = tf.size(inputs["question"])
         same_rows = tf.reduce_all([tf.shape(tensor)[0] == rows for tensor in inputs.values()])
@@ -78,7 +86,9 @@ class Signatures:
             frames = inputs[f"video{suffix}"]
             counts = _checked_counts(inputs[f"frame_count{suffix}"], frames, f"video{suffix}")
             video[name] = Video(frames, counts)
-        answers = self._answerer.answer(video, turns)
+        answers = self._answerer.answer(
+            video, turns, Mode.LONE_TURN if sampling else None, sampling
+        )
         tokens = self._model.vocabulary.split(question)
         return {
             "answer": answers.text[:, 0],

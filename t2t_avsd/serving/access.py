@@ -7,12 +7,11 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fastapi import Response
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.serving.bodies import error_response
+from t2t_avsd.serving.failures import RequestError
 
 API_PREFIX = "/v1/"  # All else is the same for every model, and needs no token.
 
@@ -61,25 +60,28 @@ class Access:
             await send(message)
 
         refusal = self._refusal(Headers(scope=scope), scope["path"].startswith(API_PREFIX))
-        return await (refusal or self._app)(scope, receive, send_with_headers)
+        app = refusal.response(scope["path"]) if refusal else self._app
+        return await app(scope, receive, send_with_headers)
 
-    def _refusal(self, headers: Headers, is_api: bool) -> Response | None:
+    def _refusal(self, headers: Headers, is_api: bool) -> RequestError | None:
         if self._token:
             scheme, _, offered = headers.get("authorization", "").partition(" ")
             matches = hmac.compare_digest(offered.strip().encode(), self._token.encode())
             if not is_api or (matches and scheme.lower() == "bearer"):
                 return None
             message = "Send the server's token, as the header 'Authorization: Bearer TOKEN'."
-            return error_response(401, message, {"WWW-Authenticate": "Bearer"})
+            return RequestError(
+                401, message, {"WWW-Authenticate": "Bearer"}, code="invalid_api_key"
+            )
 
         # A site that points its own name at 127.0.0.1 passes the browser's checks, but not this.
         host = headers.get("host", "")
         if not is_loopback(_host_name(host)):
-            return error_response(403, "Without a token, the server answers to localhost alone.")
+            return RequestError(403, "Without a token, the server answers to localhost alone.")
         is_own = headers.get("origin", f"http://{host}") == f"http://{host}"
         is_own &= headers.get("sec-fetch-site", "none") in ("none", "same-origin")
         if is_api and not is_own:
-            return error_response(403, "Other sites' pages may not use this server.")
+            return RequestError(403, "Other sites' pages may not use this server.")
         return None
 
 

@@ -8,24 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, ValidationError
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from pydantic import BaseModel
 
 from t2t_avsd.asking.assistant import Assistant
 from t2t_avsd.asking.trained import TrainedAssistant
-from t2t_avsd.errors import UserError
+from t2t_avsd.serving import chat_api
 from t2t_avsd.serving.access import Access
 from t2t_avsd.serving.batcher import Batcher
-from t2t_avsd.serving.bodies import Pauses, error_response
+from t2t_avsd.serving.bodies import Pauses
+from t2t_avsd.serving.failures import EXPECTED, RequestError
 from t2t_avsd.serving.limits import ServerLimits
 from t2t_avsd.serving.model_api import Predictor, model_routes
-from t2t_avsd.serving.samples import sample_routes
+from t2t_avsd.serving.picture_api import picture_routes
+from t2t_avsd.serving.samples import about_training, sample_routes
 from t2t_avsd.serving.video_api import video_routes
 from t2t_avsd.serving.videos import Videos
+from t2t_avsd.serving.writer import Writer
 
 PAGE = Path(__file__).with_name("page")
 
@@ -43,6 +43,7 @@ def create_app(
 ) -> FastAPI:
     description = assistant.description
     batcher = Batcher(assistant.answer, limits, assistant.batch_size)
+    writer = Writer(assistant, batcher, limits)
     videos = Videos(assistant, takes_clips, limits)
     assistant.warm_up()
 
@@ -52,6 +53,7 @@ def create_app(
         await videos.close()
         videos.delete_files()
         batcher.close()
+        writer.close()
 
     app = FastAPI(
         title="t2t-avsd",
@@ -64,12 +66,12 @@ def create_app(
     )
     app.state.videos, app.state.pauses = videos, Pauses()
     app.add_middleware(Access, token=token)
-    for kind in (UserError, HTTPException, ValidationError, RequestValidationError):
+    for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _report)
-    app.add_exception_handler(ClientDisconnect, _report)
-    app.add_exception_handler(Exception, _report)
 
-    app.include_router(video_routes(assistant, videos, batcher, limits))
+    app.include_router(chat_api.chat_routes(videos, writer, limits, model_name))
+    app.include_router(video_routes(assistant, videos, writer, limits))
+    app.include_router(picture_routes(videos, limits))
     if isinstance(assistant, TrainedAssistant) and assistant.export_dir:
         # TensorFlow Serving takes a model's version from its folder's name.
         folder = assistant.export_dir.resolve().name
@@ -80,9 +82,13 @@ def create_app(
     app.include_router(sample_routes(description.problem))
 
     @app.get("/v1/info", tags=["Server"])
-    async def info() -> dict[str, Any]:
+    def info() -> dict[str, Any]:
         """What is served, and within which limits."""
-        return {**asdict(description), "takes_clips": videos.takes_clips, "limits": asdict(limits)}
+        return asdict(description) | {
+            "about": assistant.about or about_training(description.problem),
+            "takes_clips": videos.takes_clips,
+            "limits": asdict(limits),
+        }
 
     @app.get("/health", tags=["Server"])
     async def health() -> dict[str, str]:
@@ -93,21 +99,13 @@ def create_app(
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(PAGE / "docs.html"))
     app.mount("/page", StaticFiles(directory=PAGE))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    schema = app.openapi()
+    schema["components"]["schemas"] |= chat_api.SCHEMAS
     if token:  # Gives the OpenAPI page its Authorize button.
-        schema = app.openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return app
 
 
 async def _report(request: Request, error: Exception) -> Response:
-    match error:
-        case HTTPException():
-            return error_response(error.status_code, error.detail, error.headers)
-        case ValidationError() | RequestValidationError():
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "The body"
-            return error_response(400, f"{place}: {first['msg']}.")
-        case UserError() | ClientDisconnect():
-            return error_response(400, str(error))
-    return error_response(500, "The server failed. Its log has the cause.")
+    return RequestError.of(error).response(request.scope["path"])

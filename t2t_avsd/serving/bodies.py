@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
+from typing import Any
 
 import pydantic_core
 from fastapi import HTTPException, Request, Response
+from starlette.requests import ClientDisconnect
 
 
 def busy(what: str) -> HTTPException:
@@ -91,12 +93,35 @@ class Body:
             raise HTTPException(413, f"The body is over the limit of {self._limit:,} bytes.")
 
 
+@contextlib.asynccontextmanager
+async def while_connected(request: Request) -> AsyncIterator[None]:
+    """Cancels the block if the client leaves. Any body must have been read by then."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        patience.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as patience:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if not patience.expired():
+            raise
+        raise ClientDisconnect from None
+
+
 def json_response(
     content: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
     return Response(pydantic_core.to_json(content), status, headers, "application/json")
 
 
-def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """Every error has TensorFlow Serving's shape."""
-    return json_response({"error": message}, status, headers)
+def request_body(schema: dict[str, Any], example: object = None) -> dict[str, Any]:
+    """Describes, for OpenAPI, a JSON body that a route reads by itself in order to bound it."""
+    content = {"schema": schema} | ({"example": example} if example else {})
+    return {"requestBody": {"required": True, "content": {"application/json": content}}}

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import fastapi
 import numpy as np
 import tensorflow as tf
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -20,10 +21,9 @@ from t2t_avsd.errors import UserError
 from t2t_avsd.export.description import suffixes
 from t2t_avsd.serving import predict_json
 from t2t_avsd.serving.batcher import Batcher
-from t2t_avsd.serving.bodies import Body, Capacity, json_response
+from t2t_avsd.serving.bodies import Body, Capacity, json_response, request_body
 from t2t_avsd.serving.limits import ServerLimits
 from t2t_avsd.serving.predict_json import Arrays, Prediction
-from t2t_avsd.serving.video_api import request_body
 
 _TEXT_INPUTS = ("question", "history", "caption")
 _PREDICT_SCHEMA = {
@@ -63,6 +63,18 @@ class Predictor:
         self._capacity = Capacity(limits.predict_bytes_at_once, "other requests' tensors")
         # Parsed JSON is many times the size of its text, so one body is parsed at a time.
         self._parser = ThreadPoolExecutor(1, "predict")
+
+    def example(self) -> dict[str, Any]:
+        """A body that works: one question, about a video of one blank frame."""
+        row: dict[str, Any] = {"question": "What happens?", "history": []}
+        description = self._assistant.description
+        if description.reads_caption:
+            row["caption"] = ""
+        for stream, suffix in zip(
+            description.streams, suffixes(description.streams).values(), strict=True
+        ):
+            row |= {f"frame_count{suffix}": 1, f"frames{suffix}": [[0] * stream.width]}
+        return {"instances": [row]}
 
     async def predict(self, request: Request) -> Response:
         body = Body(request, self._limits.predict_bytes, self._limits.silence_seconds)
@@ -126,7 +138,9 @@ def _padded(answers: Sequence[Answer], frames: int) -> Arrays:
 
 
 def model_routes(predictor: Predictor, name: str, version: int) -> APIRouter:
-    async def check_servable(model: str, request: Request) -> None:
+    named = fastapi.Path(openapi_examples={name: {"value": name}})
+
+    async def check_servable(model: Annotated[str, named], request: Request) -> None:
         asked = request.path_params.get("version", version)
         if (model, asked) != (name, version):
             is_latest = "version" not in request.path_params
@@ -151,7 +165,7 @@ def model_routes(predictor: Predictor, name: str, version: int) -> APIRouter:
         return {"model_version_status": [served]}
 
     router = APIRouter(tags=["TensorFlow Serving"], dependencies=[Depends(check_servable)])
-    body = request_body("application/json", _PREDICT_SCHEMA)
+    body = request_body(_PREDICT_SCHEMA, predictor.example())
     for path in ("/v1/models/{model}", "/v1/models/{model}/versions/{version:int}"):
         listed = "version" not in path
         router.post(f"{path}:predict", openapi_extra=body, include_in_schema=listed)(predict)

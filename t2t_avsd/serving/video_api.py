@@ -1,6 +1,7 @@
 """The routes that take a video once, and then answer questions about it by id."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -10,10 +11,11 @@ from t2t_avsd.asking.answer import Answer
 from t2t_avsd.asking.assistant import Assistant, Query
 from t2t_avsd.asking.history import flat_history
 from t2t_avsd.data.dialogue import Span
-from t2t_avsd.serving.batcher import Batcher
-from t2t_avsd.serving.bodies import Body, json_response
+from t2t_avsd.serving.bodies import Body, json_response, request_body, while_connected
+from t2t_avsd.serving.forms import uploaded_file
 from t2t_avsd.serving.limits import ServerLimits
 from t2t_avsd.serving.videos import Upload, Videos
+from t2t_avsd.serving.writer import Writer
 
 
 class VideoStatus(BaseModel):
@@ -74,29 +76,34 @@ class Reply(BaseModel):
         )
 
 
-def request_body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Describes, for OpenAPI, a body that a route reads by itself in order to bound it."""
-    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
-
-
+_FILE = {"type": "string", "format": "binary"}
 _UPLOAD: dict[str, Any] = {
     "status_code": 201,
+    "response_model": VideoStatus,
     "responses": {202: {"model": VideoStatus, "description": "With wait=false"}},
-    "openapi_extra": request_body(
-        "application/octet-stream", {"type": "string", "format": "binary"}
-    ),
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/octet-stream": {"schema": _FILE},
+                "multipart/form-data": {
+                    "schema": {"type": "object", "properties": {"file": _FILE}}
+                },
+            },
+        }
+    },
 }
 
 
 def video_routes(
-    assistant: Assistant, videos: Videos, batcher: Batcher, limits: ServerLimits
+    assistant: Assistant, videos: Videos, writer: Writer, limits: ServerLimits
 ) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Videos"])
 
-    def status(video: Upload) -> VideoStatus:
+    def status(video_id: str, video: Upload) -> VideoStatus:
         state: Any = "waiting" if video.progress is None else "reading"
         return VideoStatus(
-            id=video.id,
+            id=video_id,
             state="failed" if video.failure else "ready" if video.encoded else state,
             progress=video.progress or 0,
             rows=video.encoded.rows if video.encoded else None,
@@ -104,18 +111,20 @@ def video_routes(
             error=video.failure[1] if video.failure else None,
         )
 
-    async def accepted(video: Upload, wait: bool, response: Response) -> VideoStatus:
-        if wait:
-            await video.done.wait()
-            video.ready()
-        else:
-            response.status_code = 202
-        return status(video)
+    def file_of(request: Request) -> AsyncIterator[bytes]:
+        body = Body(request, limits.upload_bytes, limits.silence_seconds)
+        return uploaded_file(body.chunks(), request.headers.get("content-type", ""))
+
+    async def accepted(video_id: str, wait: bool, request: Request) -> Response:
+        if not wait:
+            return json_response(status(video_id, videos.get(video_id)), 202)
+        async with while_connected(request):
+            return json_response(status(video_id, await videos.wait(video_id)), 201)
 
     @router.post(
         "/videos/{video_id}:ask",
         response_model=Reply,
-        openapi_extra=request_body("application/json", Question.model_json_schema()),
+        openapi_extra=request_body(Question.model_json_schema()),
     )
     async def ask(video_id: str, request: Request) -> Response:
         """Answers a question. The server keeps no conversation, so send the history each time."""
@@ -123,34 +132,35 @@ def video_routes(
         asked = Question.model_validate_json(await body.read())
         video, history = videos.get(video_id).ready(), flat_history(asked.history)
         query = Query(video, asked.question, history, asked.caption, asked.instruction)
-        assistant.check_understood(query)
-        [answer] = await batcher.answer([query])
+        async with while_connected(request):
+            answer = await writer.answer(query)
         if asked.attention:  # A model may work it out only now.
             return json_response(await asyncio.to_thread(Reply.to, asked, answer))
         return json_response(Reply.to(asked, answer))
 
     @router.post("/videos", **_UPLOAD)
-    async def upload_clip(request: Request, response: Response, wait: bool = True) -> VideoStatus:
-        """The body is a video file. With `wait=false`, poll its status to follow the extraction."""
-        body = Body(request, limits.upload_bytes, limits.silence_seconds)
-        return await accepted(await videos.add_clip(body), wait, response)
+    async def upload_clip(request: Request, wait: bool = True, keep: bool = False) -> Response:
+        """The body is a video file, or a form with one.
+
+        With `wait=false`, poll its status to follow the extraction. With `keep=true`, a trained
+        model keeps the clip too, for its frames and its preview.
+        """
+        return await accepted(await videos.add_clip(file_of(request), keep), wait, request)
 
     @router.post("/features", **_UPLOAD)
-    async def upload_features(
-        request: Request, response: Response, wait: bool = True
-    ) -> VideoStatus:
+    async def upload_features(request: Request, wait: bool = True) -> Response:
         """The body is a `.npy` file of `[rows, width]`, from the model's own extractor."""
-        body = Body(request, limits.upload_bytes, limits.silence_seconds)
-        return await accepted(await videos.add_features(body), wait, response)
+        return await accepted(await videos.add_features(file_of(request)), wait, request)
 
     @router.get("/videos/{video_id}")
     async def video_status(video_id: str) -> VideoStatus:
         """How far the server has come with a video."""
-        return status(videos.get(video_id))
+        return status(video_id, videos.get(video_id))
 
     @router.delete("/videos/{video_id}", status_code=204)
     async def delete_video(video_id: str) -> None:
         """Forgets a video, and stops reading it."""
-        videos.remove(videos.get(video_id))
+        videos.get(video_id)
+        videos.release(video_id)
 
     return router

@@ -6,6 +6,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+import t2t_avsd
 from t2t_avsd.asking.assistant import Query
 from t2t_avsd.asking.writing import Writing
 from t2t_avsd.decoding.beam_search import BeamSearch
@@ -68,6 +69,18 @@ def test_a_seed_repeats_a_sampled_answer(tiny_assistant, query):
     assert texts[0] == texts[1] and len(set(texts)) == 4
     cold = written(tiny_assistant, query, temperature=1e-6)
     assert cold.score == pytest.approx(written(tiny_assistant, query).score, abs=1e-4)
+
+
+def test_a_run_draws_its_words_too(toy_run, clips):
+    assistant = t2t_avsd.load(toy_run, "max_length=8")
+    query = Query(assistant.read(clips / "a.mp4"), "What colour is the star?")
+    writings = [Writing(temperature=5, seed=seed) for seed in (1, 1, 2)]
+    writings += [Writing(temperature=1e-4), Writing()]
+    answers = assistant.answer([query._replace(writing=writing) for writing in writings])
+    first, again, other, cold, searched = answers
+    assert first.text == again.text != other.text and len(set(first.tokens.split())) > 3
+    assert (cold.text, cold.score) == (searched.text, pytest.approx(searched.score, abs=1e-4))
+    assert first.is_cut and first.usage.written == 8 and not cold.is_cut
 
 
 def test_a_system_message_opens_the_prompt(tiny_assistant, query):

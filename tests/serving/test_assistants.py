@@ -48,8 +48,10 @@ def test_a_pretrained_model_keeps_a_clip_for_as_long_as_its_id(
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     clip = clips / "long.mp4"
     expected = tiny_assistant.open(clip, ["Why?", "So."]).ask(QUESTION)
-    with serve(served=tiny_assistant, disk_bytes=2 * clip.stat().st_size) as client:
-        first, second, third = (add(client, clip) for _ in range(3))
+    three = clips / "a.mp4", clip, clips / "b.mp4"
+    room = sum(each.stat().st_size for each in three) - 1
+    with serve(served=tiny_assistant, disk_bytes=room) as client:
+        first, second, third = (add(client, each) for each in three)
         assert ask(client, first).status_code == 404 and len(list(tmp_path.iterdir())) == 2
         reply = ask(client, second, history=["Why?", "So."], attention=True, evidence=True).json()
         assert (reply["text"], reply["frame_times"]) == (expected.text, list(expected.frame_times))

@@ -4,7 +4,6 @@ import itertools
 import socket
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +13,7 @@ from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.extractors.pixels import Appearance
 from t2t_avsd.runs.run import Run
 from t2t_avsd.serving.videos import RECORD_BYTES
+from tests.serving.helpers import until
 
 
 @pytest.fixture(autouse=True)
@@ -56,13 +56,6 @@ def assert_refused(response, status, message):
     assert message in response.json()["error"]
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 @contextlib.contextmanager
 def unfinished_post(client, path, length):
     """Declares a body, and sends one byte of it."""
@@ -102,6 +95,36 @@ def test_a_clip_is_sent_once_asked_about_and_deleted(client, assistant, clip_fil
     np.testing.assert_allclose(reply["frame_attention"], expected.frame_attention, atol=1e-6)
     assert client.delete(f"/v1/videos/{video['id']}").status_code == 204
     assert_refused(ask(client, video["id"]), 404, "No video has this id")
+
+
+def test_a_form_is_the_same_video_as_its_file_and_each_id_is_its_senders_own(serve, clip_file):
+    extractor, clip = Held(), clip_file.read_bytes()
+    extractor.go.set()
+    with serve(extractors={"appearance": extractor}) as client:
+        first = client.post("/v1/videos", content=clip).json()["id"]
+        extractor.extract = None
+        form = {"data": {"purpose": "vision"}, "files": {"video": ("é.mp4", clip)}}
+        second = client.post("/v1/videos", **form).json()["id"]
+        client.delete(f"/v1/videos/{first}")
+        assert [ask(client, video).status_code for video in (first, second)] == [404, 200]
+
+
+PART = b'--b\r\nContent-Disposition: form-data; name="file"%s\r\n\r\nclip.mp4\r\n'
+FILE, END = PART % b'; filename="clip.mp4"', b"--b--\r\n"
+
+
+@pytest.mark.parametrize(
+    "body, message",
+    [
+        (PART % b"" + END, "curl -F file=@clip.mp4"),
+        (FILE * 2 + END, "one file"),
+        (FILE, "cut short"),
+        (b"--b\r\n\0", "not the form"),
+    ],
+)
+def test_a_bad_form_is_told_why(client, body, message):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert_refused(client.post("/v1/videos", content=body, headers=headers), 400, message)
 
 
 @pytest.mark.parametrize(
@@ -185,25 +208,31 @@ def test_the_video_used_longest_ago_is_evicted(serve, assistant):
     frames = np.ones([100, 96], np.float32)
     size = RECORD_BYTES + assistant.read(frames).size
     with serve(cache_bytes=int(2.5 * size)) as client:
-        first, second = add(client, frames), add(client, frames)
+        first, second = add(client, frames), add(client, 2 * frames)
         ask(client, first)
-        third = add(client, frames)
+        third = add(client, 3 * frames)
         statuses = [ask(client, video).status_code for video in (first, second, third)]
         assert statuses == [200, 404, 200]
 
 
-def test_extraction_reports_progress_has_a_queue_and_holds_up_no_question(serve, clip_file):
-    extractor = Held()
-    with serve(extractors={"appearance": extractor}, uploads_at_once=2) as client:
+def test_the_ids_of_one_video_count_against_the_cache(serve):
+    with serve(cache_bytes=RECORD_BYTES + 3000) as client:
+        videos = [add(client, np.ones([2, 96])) for _ in range(12)]
+        assert [ask(client, videos[n]).status_code for n in (0, -1)] == [404, 200]
 
-        def upload():
-            return client.post("/v1/videos?wait=false", content=clip_file.read_bytes())
+
+def test_extraction_reports_progress_has_a_queue_and_holds_up_no_question(serve, clip_file, clips):
+    extractor = Held()
+    with serve(extractors={"appearance": extractor}, uploads_at_once=2, reads_at_once=1) as client:
+
+        def upload(clip=clip_file):
+            return client.post("/v1/videos?wait=false", content=clip.read_bytes())
 
         def status(video):
             return client.get(f"/v1/videos/{video}").json()
 
         ready = add(client, np.ones([2, 96]))
-        deleted, queued = upload().json()["id"], upload().json()["id"]
+        deleted, queued = upload().json()["id"], upload(clips / "b.mp4").json()["id"]
         assert extractor.reached.wait(60)
         assert status(deleted)["state"] == "reading" and 0 < status(deleted)["progress"] < 1
         assert status(queued)["state"] == "waiting"

@@ -10,3 +10,7 @@ export function element(tag, className = "", text = "") {
 export function say(id, message = "") {
   Object.assign(byId(id), { textContent: message, hidden: !message });
 }
+
+export function chip(text, onclick) {
+  return Object.assign(element("button", "chip", text), { type: "button", onclick });
+}

@@ -1,20 +1,18 @@
-// Opens a clip, and holds the conversation about it.
+// Opens a clip, and keeps it and its conversation for the life of the tab.
 
-import { call, upload } from "./api.js";
-import { byId, element, say } from "./dom.js";
-import { hideAttention, showAttention } from "./heat.js";
+import { download, forget, get, upload } from "./api.js";
+import { converse } from "./conversation.js";
+import { byId, chip, say } from "./dom.js";
+import { backWith, cover, show } from "./player.js";
 
-const SUGGESTIONS = 3;
 const UNITS = [[3600, "hours"], [60, "minutes"]];
 
-const player = byId("player");
-const question = byId("question");
-let opening = new AbortController(); // Aborted when another clip is opened.
-let clip = null; // { file, video, questions }, once it can be asked about.
-let history = [];
-let isAsking = false;
+let server = null; // What /v1/info says.
+let opening = new AbortController(); // Aborted by Cancel, and when another clip is opened.
+// { file, name, key, sample, video, turns, knowsAnyVideo }. A reload may lose the file.
+let clip = null;
 
-const serverInfo = call("GET", "info");
+const size = (bytes) => (bytes < 1e9 ? `${bytes / 1e6} MB` : `${bytes / 1e9} GB`);
 
 function showProgress(stage, fraction) {
   byId("progress").hidden = !stage;
@@ -23,153 +21,132 @@ function showProgress(stage, fraction) {
   else byId("bar").value = fraction;
 }
 
-function showFile(file) {
-  URL.revokeObjectURL(player.src);
-  if (file) player.src = URL.createObjectURL(file);
-  else player.pause();
-  player.hidden = !file;
-  byId("drop").hidden = Boolean(file);
-  byId("unplayable").hidden = true;
-  byId("name").textContent = byId("name").title = file?.name ?? "";
-}
-
-/** `getFile` gives a promise of the file, so that a slow sample cannot overtake a later choice. */
-async function open(getFile, questions = []) {
+/** Runs one job under the progress bar, in place of any other. */
+async function track(job) {
   opening.abort();
-  const { signal } = (opening = new AbortController());
-  clip = null;
-  restart();
+  const mine = (opening = new AbortController());
   say("clip-error");
   showProgress("Opening");
-  let file;
   try {
-    const { limits } = await serverInfo;
-    file = await getFile(signal);
-    signal.throwIfAborted();
-    if (file.size > limits.upload_bytes) {
-      throw new Error(`The file is over the limit of ${limits.upload_bytes / 1e6} MB.`);
-    }
-    showFile(file);
-    clip = { file, questions, video: await upload(file, signal, showProgress) };
-  } catch (error) {
-    if (signal.aborted) return;
-    showFile(null);
-    say("clip-error", file ? `${file.name}: ${error.message}` : error.message);
-  }
-  showProgress(null);
-  refresh();
-  // On a phone, the keyboard would cover the clip.
-  if (clip && matchMedia("(pointer: fine)").matches) question.focus({ preventScroll: true });
-}
-
-function restart() {
-  history = [];
-  isAsking = false;
-  byId("log").replaceChildren();
-  say("chat-error");
-  hideAttention();
-  refresh();
-}
-
-function refresh() {
-  question.disabled = !clip;
-  byId("send").disabled = !clip || isAsking;
-  byId("restart").hidden = !history.length || isAsking;
-  const hint = clip ? "Ask a question, then follow it up." : "Open a video, then ask about it.";
-  say("chat-hint", history.length || isAsking ? "" : hint);
-  const unasked = (clip?.questions ?? []).filter((text) => !history.includes(text));
-  byId("suggestions").replaceChildren(
-    ...unasked.slice(0, SUGGESTIONS).map((text) => chip(text, () => ask(text))),
-  );
-  byId("log").scrollTop = byId("log").scrollHeight;
-}
-
-function chip(text, onclick) {
-  return Object.assign(element("button", "chip", text), { type: "button", onclick });
-}
-
-async function fetchReply(text, signal) {
-  const caption = byId("caption").value;
-  const body = JSON.stringify({ question: text, history, caption, attention: true, evidence: true });
-  const request = () => call("POST", `videos/${clip.video.id}:ask`, { body, signal });
-  try {
-    return await request();
-  } catch (error) {
-    if (error.status !== 404) throw error;
-  }
-  try {
-    clip.video = await upload(clip.file, signal, showProgress); // The server has evicted it.
+    await job(mine.signal);
   } finally {
-    if (!signal.aborted) showProgress(null);
+    if (mine === opening) showProgress(null);
   }
-  return request();
 }
 
-async function ask(text) {
-  if (!clip || isAsking || !text.trim()) return;
-  const { signal } = opening;
-  const asked = element("p", "question", text);
-  const waiting = Object.assign(element("p", "answer waiting", "…"), { ariaHidden: true });
-  const wasSuggested = byId("suggestions").contains(document.activeElement);
-  byId("log").append(asked, waiting);
-  if (!wasSuggested) question.value = "";
-  isAsking = true;
-  say("chat-error");
-  refresh();
+function save() {
   try {
-    const reply = await fetchReply(text, signal);
-    history.push(text, reply.answer);
-    const answer = element("button", "answer", reply.text);
-    answer.title = "Show where this question's words looked";
-    answer.onclick = () => select(answer, reply);
-    waiting.replaceWith(answer, ...reply.warnings.map((text) => element("p", "hint note", text)));
-    select(answer, reply);
-  } catch (error) {
-    if (signal.aborted) return;
-    asked.remove();
-    waiting.remove();
-    question.value ||= text;
-    say("chat-error", error.message);
+    sessionStorage.setItem("clip", JSON.stringify({ ...clip, file: null }));
+  } catch {
+    say("chat-error", "The browser has no room for this conversation, so a reload would lose some.");
   }
-  isAsking = false;
-  refresh();
-  byId("ask").scrollIntoView({ block: "nearest" }); // On a phone, the strips have pushed it down.
-  if (wasSuggested) (byId("suggestions").firstChild ?? question).focus({ preventScroll: true });
 }
 
-function select(answer, reply) {
-  for (const other of byId("log").querySelectorAll("button")) other.ariaPressed = other === answer;
-  showAttention(reply, clip.video);
+function takeUp(next) {
+  clip = next;
+  byId("name").textContent = byId("name").title = clip.name;
+  converse({ clip, resend, onChange: save });
 }
 
-async function describeServer() {
-  const { model, problem, streams, limits, takes_clips, reads_caption } = await serverInfo;
-  byId("model").textContent = problem ? `${model}, trained on ${problem}` : `${model}, which sees but cannot hear`;
+async function sampleFile(sample, signal) {
+  return new File([await download(`samples/${sample.clip}`, signal)], `${sample.name}.mp4`);
+}
+
+async function resend(stopped) {
+  if (!clip.file) throw new Error(`The server no longer has ${clip.name}. Choose it again to go on.`);
+  await track(async (cancelled) => {
+    const signal = AbortSignal.any([stopped, cancelled]);
+    clip.video = await upload(clip.file, signal, showProgress).catch((error) => {
+      throw signal.aborted ? new Error("The upload was cancelled.") : error;
+    });
+    save();
+  });
+}
+
+/** The open clip stays until the new one is ready. The same one again keeps its conversation. */
+function open(file, sample = null) {
+  return track(async (signal) => {
+    try {
+      await describeServer(signal);
+      file ??= await sampleFile(sample, signal);
+      if (file.size > server.limits.upload_bytes) {
+        throw new Error(`The file is over the limit of ${size(server.limits.upload_bytes)}.`);
+      }
+      if (!clip) show(file, sample?.opens_at);
+      const video = await upload(file, signal, showProgress);
+      const key = sample?.name ?? `${file.size} ${file.lastModified}`; // It outlasts a renaming.
+      const turns = key === clip?.key ? clip.turns : [];
+      if (clip) forget(clip.video);
+      show(file, sample?.opens_at);
+      backWith(video);
+      takeUp({ file, name: file.name, key, sample, video, turns, knowsAnyVideo: !server.problem });
+      save();
+      // On a phone, the keyboard would cover the clip.
+      if (matchMedia("(pointer: fine)").matches) byId("question").focus({ preventScroll: true });
+    } catch (error) {
+      if (!clip && signal === opening.signal) show(null);
+      if (!signal.aborted) say("clip-error", file ? `${file.name}: ${error.message}` : error.message);
+    }
+  });
+}
+
+/** After a reload the browser has let go of the file, so the server gives it back. */
+function restore(saved) {
+  takeUp(saved);
+  if (saved.sample) return open(null, saved.sample);
+  if (/\.npy$/i.test(saved.name)) return cover("Features have no pictures to show.");
+  return track(async (signal) => {
+    cover(`Getting ${saved.name} back from the server…`);
+    try {
+      saved.file = new File([await download(`videos/${saved.video.id}/clip`, signal)], saved.name);
+      show(saved.file);
+      backWith(saved.video);
+    } catch (error) {
+      const cause = error.status === 404 ? "The server no longer has it. " : "";
+      if (clip === saved) cover(`${cause}Choose ${saved.name} again to see it.`);
+    }
+  });
+}
+
+/** It is tried again until it has once succeeded. */
+async function describeServer(signal) {
+  if (server) return;
+  const info = await get("info", signal);
+  const samples = info.takes_clips ? await get("samples", signal) : [];
+  const { about, streams, limits, takes_clips, reads_caption } = (server = info);
+  byId("unreached").hidden = true;
+  say("model", about);
   byId("caption").hidden = !reads_caption;
   if (takes_clips) {
     const seconds = limits.clip_seconds;
     const [unit, name] = UNITS.find(([unit]) => seconds > unit && seconds % unit === 0) ?? [1, "s"];
     const length = `${seconds / unit} ${name}`;
-    say("drop-hint", `MP4, MOV, WebM and more, up to ${length} and ${limits.upload_bytes / 1e6} MB`);
+    say("drop-hint", `MP4, MOV, WebM and more, up to ${length} and ${size(limits.upload_bytes)}`);
+    if (samples.length) say("drop-title", "Pick a sample below, or drop a video like them here");
   } else {
     say("drop-title", "Drop a .npy of features here, or choose one");
     say("drop-hint", `The server has no extractor for this model, which reads ${streams[0].name}.`);
-    return;
   }
-  for (const sample of await call("GET", "samples")) {
-    const getFile = async (signal) => {
-      const blob = await call("GET", `samples/${sample.clip}`, { type: "blob", signal });
-      return new File([blob], `${sample.name}.mp4`, { type: blob.type });
-    };
-    byId("samples").append(chip(sample.name, () => open(getFile, sample.questions)));
-  }
+  const isOpen = (sample) => clip?.file && clip.key === sample.name;
+  const choose = (sample) => (isOpen(sample) ? opening.abort() : open(null, sample));
+  byId("samples").replaceChildren(...samples.map((each) => chip(each.name, () => choose(each))));
 }
 
+function connect() {
+  byId("unreached").hidden = true;
+  describeServer().catch((error) => {
+    say("unreached-reason", error.message);
+    byId("unreached").hidden = Boolean(server);
+  });
+}
+
+byId("retry").onclick = connect;
+byId("cancel").onclick = () => opening.abort();
 byId("drop").onclick = byId("choose").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {
   const [file] = target.files;
   target.value = ""; // So that the same file can be chosen again.
-  if (file) open(() => file);
+  if (file) open(file);
 };
 document.ondragover = (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
@@ -178,23 +155,15 @@ document.ondragover = (event) => {
 };
 document.ondragleave = () => document.body.classList.remove("dragging");
 document.ondrop = (event) => {
-  const [file] = event.dataTransfer.files;
+  const item = [...event.dataTransfer.items].find(({ kind }) => kind === "file");
   document.body.classList.remove("dragging");
-  if (!file) return;
+  if (!item) return;
   event.preventDefault();
-  open(() => file);
-};
-player.onerror = () => {
-  player.hidden = true;
-  byId("unplayable").hidden = !byId("drop").hidden;
-};
-byId("ask").onsubmit = (event) => {
-  event.preventDefault();
-  ask(question.value);
-};
-byId("restart").onclick = () => {
-  restart();
-  question.focus();
+  const file = item.getAsFile();
+  if (!item.webkitGetAsEntry()?.isDirectory) open(file);
+  else say("clip-error", `${file.name} is a folder. Drop one of the videos in it.`);
 };
 
-describeServer().catch((error) => say("clip-error", error.message));
+connect();
+const saved = sessionStorage.getItem("clip");
+if (saved) restore(JSON.parse(saved));
