@@ -16,6 +16,9 @@ class Asked(NamedTuple):
     question: str
     row: int | None  # Where its answer goes. None for a turn that is only history.
     given: str | None = None  # The answer that later turns see, if not the model's own.
+    choices: tuple[
+        tuple[str, str], ...
+    ] = ()  # Each candidate, and what is written if it is chosen.
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,9 @@ class QuestionFile:
                     row = slot.row if file.table else len(rows)
                     within = ["", ""] if dialogue.independent else [str(number), str(place)]
                     rows.append([dialogue.video, *within, turn.question, "", ""])
-                turns.append(Asked(turn.question, row, turn.answer))
+                # A table that lists its candidates gives an answer by its number.
+                choices = ((c, str(n) if file.table else c) for n, c in enumerate(turn.candidates))
+                turns.append(Asked(turn.question, row, turn.answer, tuple(choices)))
             for own in [[turn] for turn in turns] if dialogue.independent else [turns]:
                 if any(turn.row is not None for turn in own):
                     conversations.append(Conversation(dialogue.video, own, dialogue.caption))

@@ -12,15 +12,13 @@ from tqdm import tqdm
 
 from t2t_avsd import outputs
 from t2t_avsd.asking.answer import Answer, unknown_words_note
-from t2t_avsd.asking.assistant import Assistant, NamedVideo, Query, Video
+from t2t_avsd.asking.assistant import NO_LIKELIHOODS, Assistant, NamedVideo, Query, Video
 from t2t_avsd.asking.journal import Journal
-from t2t_avsd.asking.question_files import Conversation, QuestionFile
-from t2t_avsd.asking.video_folder import VideoFolder
-from t2t_avsd.data.dialogue import Dialogue, Stream
-from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
+from t2t_avsd.asking.question_files import Asked, Conversation, QuestionFile
+from t2t_avsd.asking.video_folder import VideoFolder, check_videos
+from t2t_avsd.data.feature_files import FeatureFolder
 from t2t_avsd.data.layouts import evidence_cell
 from t2t_avsd.data.tables import table_bytes
-from t2t_avsd.decoding.inputs import check_inputs
 from t2t_avsd.errors import UserError
 from t2t_avsd.files import stamp
 from t2t_avsd.video.stream_folder import printable
@@ -58,6 +56,10 @@ def answer_sheet(
     instruction: str = "",
 ) -> None:
     """Writes every row, and then raises `UserError` if some have no answer."""
+    if not assistant.gives_likelihoods and any(
+        t.choices for c in file.conversations for t in c.turns
+    ):
+        raise UserError(NO_LIKELIHOODS)
     journal = Journal(None if output.is_stream else output.path)
     by_video: dict[NamedVideo, list[Conversation]] = defaultdict(list)
     failures: dict[str, str] = {}
@@ -66,7 +68,7 @@ def answer_sheet(
             by_video[videos.find(conversation.video)].append(conversation)
         except UserError as error:
             failures[conversation.video] = str(error)
-    notes = _check_inputs(assistant, by_video)
+    notes = check_videos(assistant, [(v, c.caption) for v, own in by_video.items() for c in own])
     streams = tuple(stream.name for stream in assistant.description.streams)
 
     answers: dict[int, Cells] = {}
@@ -113,20 +115,25 @@ class _Asker:
 
     def hold(self, conversation: Conversation) -> Iterator[tuple[int, Cells]]:
         history: list[str] = []
-        for question, row, given in conversation.turns:
-            if row is not None:
-                cells = self._answer(question, history, conversation.caption)
-                yield row, cells
-            history += [question, cells.tokens if given is None else given]
+        for turn in conversation.turns:
+            if turn.row is not None:
+                cells = self._answer(turn, history, conversation.caption)
+                yield turn.row, cells
+            history += [turn.question, cells.tokens if turn.given is None else turn.given]
 
-    def _answer(self, question: str, history: Sequence[str], caption: str) -> Cells:
-        asked = [self._setting, caption, history, question]
+    def _answer(self, turn: Asked, history: Sequence[str], caption: str) -> Cells:
+        asked = [self._setting, caption, history, turn.question, *turn.choices]
         if kept := self._journal.get(asked):
             return Cells(*kept)
         if isinstance(self._read, UserError):
             raise self._read
-        query = Query(self._read, question, history, caption, self._instruction)
-        cells = Cells.of(*self._assistant.answer([query]))
+        query = Query(self._read, turn.question, history, caption, self._instruction)
+        if turn.choices:
+            candidates, written = zip(*turn.choices, strict=True)
+            [choice] = self._assistant.choose([query], [candidates])
+            cells = Cells.of(choice.answer)._replace(text=written[choice.ranking[0]])
+        else:
+            cells = Cells.of(*self._assistant.answer([query]))
         self._journal.add(asked, cells)
         return cells
 
@@ -151,23 +158,6 @@ def _feature_files(assistant: Assistant, video: NamedVideo) -> list[Path | None]
         return []
     folder = FeatureFolder(video.features_dir)
     return [folder.path(stream.name, video.name) for stream in assistant.description.streams]
-
-
-def _check_inputs(
-    assistant: Assistant, by_video: dict[NamedVideo, list[Conversation]]
-) -> list[str]:
-    videos = {video.name: video for video in by_video}
-
-    def has_frames(stream: Stream, name: str) -> bool:
-        clip, features_dir = videos[name].clip, videos[name].features_dir
-        is_saved = features_dir and FeatureFolder(features_dir).path(stream.name, name)
-        return bool(is_saved or (clip and stream.extractor))
-
-    if any(video.clip and not video.features_dir for video in by_video):
-        assistant.prepare_for_clips()
-    dialogues = [Dialogue(v.name, (), c.caption) for v, own in by_video.items() for c in own]
-    streams, reads_caption = assistant.description.streams, assistant.description.reads_caption
-    return check_inputs(streams[1:], reads_caption, dialogues, has_frames, SILENT_VIDEOS_LACK)
 
 
 def _filled(file: QuestionFile, answers: dict[int, Cells], path: Path) -> bytes:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from t2t_avsd import registry
-from t2t_avsd.asking.answer import Answer, Usage
+from t2t_avsd.asking.answer import Answer, Likelihood, Usage
 from t2t_avsd.asking.assistant import Assistant, Progress, Query, Video, VideoSource
 from t2t_avsd.asking.features import FeatureReader
 from t2t_avsd.asking.writing import Writing
@@ -28,6 +29,7 @@ from t2t_avsd.text.vocabulary import closed_words
 
 if TYPE_CHECKING:
     from t2t_avsd.decoding.answerer import Answerer
+    from t2t_avsd.decoding.likelihoods import Weigher
     from t2t_avsd.runs.run import Run
     from t2t_avsd.video.decoding import Limits
 
@@ -37,11 +39,14 @@ Tensors = dict[str, tf.Tensor]
 @dataclass(frozen=True, eq=False)
 class EncodedVideo(Video):
     tensors: Tensors  # The outputs of `encode_video`, for a batch of one.
+    features: Mapping[str, Frames]  # Kept only by a model that gives likelihoods.
 
     @classmethod
-    def of(cls, tensors: Tensors) -> EncodedVideo:
+    def of(cls, tensors: Tensors, features: Mapping[str, Frames] | None = None) -> EncodedVideo:
+        features = features or {}
         size = sum(tensor.shape.num_elements() * tensor.dtype.size for tensor in tensors.values())
-        return cls(int(tensors["frame_count"].numpy()[0]), size, tensors)
+        size += sum(frames.nbytes for frames in features.values())
+        return cls(int(tensors["frame_count"].numpy()[0]), size, tensors, features)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,17 +93,20 @@ class TrainedAssistant(Assistant):
         weights_dir: Path | None = None,
         export_dir: Path | None = None,
         draw: Callable[[Tensors, Sampling], Tensors] | None = None,
+        weigher: Weigher | None = None,
     ) -> None:
         """`words` are all that the model knows, or None if it can spell any."""
         self.description, self.signatures, self.export_dir = description, signatures, export_dir
         self.features = FeatureReader(description.streams, weights_dir)
         self._words, self._weights, self._draw = words, weights, draw
+        self._weigher, self.gives_likelihoods = weigher, weigher is not None
 
     @classmethod
     def from_run(
         cls, run: Run, answerer: Answerer, weights_dir: Path | None = None
     ) -> TrainedAssistant:
-        from t2t_avsd.export.exporter import describe  # An export needs neither of these.
+        from t2t_avsd.decoding.likelihoods import Weigher  # An export needs none of these.
+        from t2t_avsd.export.exporter import describe
         from t2t_avsd.export.signatures import Signatures
 
         signatures = Signatures(answerer)
@@ -108,7 +116,13 @@ class TrainedAssistant(Assistant):
         }
         words, weights = closed_words(run.vocabulary), answerer.model.weights
         return cls(
-            describe(run, answerer), halves, words, weights, weights_dir, draw=signatures.draw
+            describe(run, answerer),
+            halves,
+            words,
+            weights,
+            weights_dir,
+            draw=signatures.draw,
+            weigher=Weigher(answerer.model),
         )
 
     @classmethod
@@ -148,7 +162,8 @@ class TrainedAssistant(Assistant):
         for name, suffix in suffixes(self.description.streams).items():
             inputs[f"frames{suffix}"] = tf.constant(features[name][None])
             inputs[f"frame_count{suffix}"] = tf.constant([len(features[name])])
-        return EncodedVideo.of(self.signatures["encode_video"](inputs))
+        kept = features if self._weigher else None
+        return EncodedVideo.of(self.signatures["encode_video"](inputs), kept)
 
     def answer(self, queries: Sequence[Query]) -> list[Answer]:
         if not queries:
@@ -207,6 +222,22 @@ class TrainedAssistant(Assistant):
             text = detokenize(kept)
             is_cut = writing.before_stop(text) == text
         return kept, is_cut
+
+    def likelihoods(
+        self, queries: Sequence[Query], answers: Sequence[Sequence[str]]
+    ) -> list[list[Likelihood]]:
+        if not self._weigher:
+            return super().likelihoods(queries, answers)
+        from t2t_avsd.decoding.likelihoods import Said
+
+        said = []
+        for query, own in zip(queries, answers, strict=True):
+            query.check()
+            assert isinstance(query.video, EncodedVideo)
+            *history, question = _instructed(query)
+            said += [Said(query.video.features, query.caption, history, question, a) for a in own]
+        found = starmap(Likelihood, self._weigher(said))
+        return [list(islice(found, len(own))) for own in answers]
 
     def prepare_for_clips(self) -> None:
         for stream in self.description.streams:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from t2t_avsd.data.dataset import Dataset
     from t2t_avsd.data.dialogue import Stream
     from t2t_avsd.decoding.destination import Origin
-    from t2t_avsd.decoding.files import AnyAnswerer
+    from t2t_avsd.decoding.files import AnyAnswerer, Chooser
 
 command = Command(__doc__)
 ASSISTANT = AssistantFlags(command)
@@ -36,7 +36,9 @@ USE_TEST_SET = command.boolean(
 REFERENCES = command.path("references_to_file", "Also write the split's true answers here.")
 EVIDENCE = command.boolean("evidence", False, "Give each answer the times that it rests on.")
 FROM_FILE = command.path("decode_from_file", "A dialogue file to answer, not a split.")
-SCORE_FILE = command.path("score_file", "A dialogue file: print each answer's loss.")
+SCORE_FILE = command.path(
+    "score_file", "A dialogue file: print the loss of each answer or candidate."
+)
 FEATURES_DIR = command.path("features_dir", "The features of either file's videos.")
 OPTIONAL_STREAMS = command.merged(
     "optional_streams", "", "Streams that all of a file's videos may lack, besides vggish."
@@ -56,15 +58,16 @@ def main() -> None:
     jobs = [
         (VIDEO, _chat, [INTERACTIVE, weights_dir, EVIDENCE]),
         (INTERACTIVE, _chat, [VIDEO_ID, USE_TEST_SET, EVIDENCE]),
-        (SCORE_FILE, _score, [FEATURES_DIR, OPTIONAL_STREAMS]),
+        (SCORE_FILE, _score, [FEATURES_DIR, *clips]),
         (FROM_FILE, _decode_file, [FEATURES_DIR, *clips, TO_FILE, OVERWRITE, EVIDENCE]),
         (TO_FILE, _decode_split, [USE_TEST_SET, REFERENCES, OVERWRITE, EVIDENCE]),
     ]
     asked, job, used = next((job for job in jobs if job[0].value), jobs[-1])
-    if ASSISTANT.is_pretrained and not (VIDEO.value or (FROM_FILE.value and VIDEOS.value)):
+    has_file = FROM_FILE.value or SCORE_FILE.value
+    if ASSISTANT.is_pretrained and not (VIDEO.value or (has_file and VIDEOS.value)):
         raise UserError(
             "Give --output_dir or --export_dir. A pretrained model reads no features, so it needs "
-            "--decode_from_file with --videos."
+            "--videos, with --decode_from_file or --score_file."
         )
     every = [VIDEOS, *(flag for first, _, others in jobs for flag in (first, *others))]
     required(asked)
@@ -93,8 +96,10 @@ def _dataset(streams: list[Stream]) -> Dataset:
     return dataset
 
 
-def _answerer() -> tuple[AnyAnswerer, Origin]:
+def _answerer() -> tuple[AnyAnswerer, Origin, Chooser]:
     """A run answers whole dialogues at once, which is faster than asking turn by turn."""
+    from t2t_avsd.asking.trained import TrainedAssistant
+    from t2t_avsd.asking.video_folder import VideoFolder
     from t2t_avsd.decoding.destination import Origin
     from t2t_avsd.decoding.through_assistant import AssistantAnswerer
     from t2t_avsd.runs.checkpoints import read_progress
@@ -105,15 +110,19 @@ def _answerer() -> tuple[AnyAnswerer, Origin]:
             RUN.refuse_other_problem(trained)
         checkpoint = RUN.checkpoint(trained)
         origin = Origin(checkpoint, read_progress(checkpoint).step, RUN.inputs())
-        return RUN.answerer(trained, EVIDENCE.value, checkpoint), origin
-    from t2t_avsd.asking.video_folder import VideoFolder
+        answerer = RUN.answerer(trained, EVIDENCE.value, checkpoint)
 
+        def chooser() -> AssistantAnswerer:
+            assistant = TrainedAssistant.from_run(trained, answerer)
+            return AssistantAnswerer(assistant, VideoFolder(None, None), EVIDENCE.value)
+
+        return answerer, origin, chooser
     videos = VideoFolder(VIDEOS.value, FEATURES_DIR.value)
     assistant = ASSISTANT.load()
     if FROM_FILE.value:
         ASSISTANT.refuse_dataset(assistant)
     origin = Origin(ASSISTANT.export_dir.value, files=[*ASSISTANT.inputs(), *videos.clips])
-    return AssistantAnswerer(assistant, videos, EVIDENCE.value), origin
+    return AssistantAnswerer(assistant, videos, EVIDENCE.value), origin, None
 
 
 def _decode_file() -> None:
@@ -121,7 +130,7 @@ def _decode_file() -> None:
 
     source, path = required(FROM_FILE), required(TO_FILE)
     features_dir = FEATURES_DIR.value if ASSISTANT.is_pretrained else required(FEATURES_DIR)
-    answerer, origin = _answerer()
+    answerer, origin, chooser = _answerer()
     turns = decode_file(
         answerer,
         source,
@@ -129,6 +138,7 @@ def _decode_file() -> None:
         path,
         origin,
         optional_streams=_optional_streams(),
+        chooser=chooser,
         overwrite=OVERWRITE.value,
     )
     print(f"Wrote {turns:,} answers to {path}.", file=sys.stderr)
@@ -138,7 +148,7 @@ def _decode_split() -> None:
     from t2t_avsd.decoding.files import decode_split
 
     path = required(TO_FILE)
-    answerer, origin = _answerer()
+    answerer, origin, chooser = _answerer()
     turns = decode_split(
         answerer,
         _dataset(answerer.streams),
@@ -146,20 +156,25 @@ def _decode_split() -> None:
         path,
         origin,
         references=REFERENCES.value,
+        chooser=chooser,
         overwrite=OVERWRITE.value,
     )
     print(f"Wrote {turns:,} answers to {path}.", file=sys.stderr)
 
 
 def _score() -> None:
+    from t2t_avsd.asking.assistant import NO_LIKELIHOODS
+    from t2t_avsd.asking.video_folder import VideoFolder
     from t2t_avsd.decoding.files import score_file
+    from t2t_avsd.decoding.through_assistant import AssistantAnswerer
 
-    if not RUN.output_dir.value:
-        raise UserError("--score_file needs --output_dir: only a run gives likelihoods.")
-    trained = RUN.open()
-    RUN.refuse_other_problem(trained)
-    source, features_dir = required(SCORE_FILE), required(FEATURES_DIR)
-    for line in score_file(RUN.answerer(trained).model, source, features_dir, _optional_streams()):
+    if ASSISTANT.export_dir.value:
+        raise UserError(NO_LIKELIHOODS)
+    features_dir = FEATURES_DIR.value if ASSISTANT.is_pretrained else required(FEATURES_DIR)
+    videos, assistant = VideoFolder(VIDEOS.value, features_dir), ASSISTANT.load()
+    ASSISTANT.refuse_dataset(assistant)
+    answerer = AssistantAnswerer(assistant, videos, gives_evidence=False)
+    for line in score_file(answerer, required(SCORE_FILE), features_dir, _optional_streams()):
         print(json.dumps(line))
 
 

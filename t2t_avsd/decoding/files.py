@@ -1,7 +1,7 @@
 """Answers a dataset's split or a dialogue file, and writes the answers."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,23 +9,21 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from t2t_avsd.asking.answer import unknown_words_note
-from t2t_avsd.data.batching import batch_spec, collate, group, is_decoded, is_trained
+from t2t_avsd.asking.answer import ranking_of, unknown_words_note
+from t2t_avsd.data.batching import is_decoded
 from t2t_avsd.data.dataset import Dataset
-from t2t_avsd.data.dialogue import Dialogue, Example, Frames
+from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Turn
 from t2t_avsd.data.dialogue_files import DialogueFile, dialogues_text, refuse_shared_ids
 from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
 from t2t_avsd.decoding.destination import Answered, Destination, Origin
 from t2t_avsd.decoding.inputs import check_inputs
 from t2t_avsd.decoding.through_assistant import AssistantAnswerer
-from t2t_avsd.errors import UserError, unknown_name
-from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.modeling.model import Model
+from t2t_avsd.errors import UserError, naming, unknown_name
 
 AnyAnswerer = Answerer | AssistantAnswerer
+Chooser = Callable[[], AssistantAnswerer] | None  # The same model, as an assistant.
 
-_SCORED_DIALOGUES = 8  # In a batch.
 _UNKNOWN_ORIGIN = Origin()
 
 
@@ -37,10 +35,12 @@ def decode_split(
     origin: Origin = _UNKNOWN_ORIGIN,
     *,
     references: Path | None = None,
+    chooser: Chooser = None,
     overwrite: bool = False,
 ) -> int:
     """Returns the number of answers written. `references` is where to write the true ones."""
     dialogues = dataset.dialogues(split)
+    answerer = _able(answerer, chooser, dialogues)
     destination = Destination(
         path, answerer.hparams, origin, [dataset.folder], overwrite, dataset, references
     )
@@ -65,11 +65,13 @@ def decode_file(
     origin: Origin = _UNKNOWN_ORIGIN,
     *,
     optional_streams: Collection[str] = (),
+    chooser: Chooser = None,
     overwrite: bool = False,
 ) -> int:
     """Fills in the file's placeholders or, if it has none, answers every turn anew."""
     file = DialogueFile(source)
     dialogues = file.dialogues(require_answers=file.table is None)
+    answerer = _able(answerer, chooser, dialogues)
     answerer.check(dialogues)
     examples, feature_files = _with_features(answerer, dialogues, features_dir, optional_streams)
     destination = Destination(path, answerer.hparams, origin, [source, *feature_files], overwrite)
@@ -80,35 +82,46 @@ def decode_file(
 
 
 def score_file(
-    model: Model, source: Path, features_dir: Path, optional_streams: Collection[str] = ()
+    answerer: AssistantAnswerer,
+    source: Path,
+    features_dir: Path | None,
+    optional_streams: Collection[str] = (),
 ) -> Iterator[dict[str, object]]:
-    """The negative log-likelihood of each answer that a dialogue file gives."""
+    """The negative log-likelihood of each of a file's candidates, or else of its answers."""
     dialogues = [
-        replace(d, turns=tuple(replace(turn, is_target=True) for turn in d.turns))
-        for d in DialogueFile(source).dialogues()
-        if any(turn.answers for turn in d.turns)
+        replace(d, turns=tuple(replace(turn, is_target=bool(_given(turn))) for turn in d.turns))
+        for d in DialogueFile(source).dialogues(require_answers=False)
+        if any(map(_given, d.turns))
     ]
     if not dialogues:
         raise UserError(f"{source} has no answer to score.")
-    model.check(dialogues)
-    losses = tf.function(
-        lambda batch: model(batch, mode=Mode.BATCH), [batch_spec(model.streams)], autograph=False
-    )
-    examples, _ = _with_features(model, dialogues, features_dir, optional_streams)
-    for batch in group(examples, lambda _: 1, _SCORED_DIALOGUES):
-        results = (part.numpy().tolist() for part in losses(collate(batch, is_trained)))
-        places = (
-            {"image_id": example.dialogue.video_id, "turn": number}
-            for example in batch
-            for number, turn in enumerate(example.dialogue.turns, 1)
-            if is_trained(turn)
-        )
-        for place, loss, tokens in zip(places, *results, strict=True):
-            yield {**place, "loss": loss, "tokens": tokens}
+    answerer.check(dialogues)
+    examples, _ = _with_features(answerer, dialogues, features_dir, optional_streams)
+    for example in examples:
+        dialogue = example.dialogue
+        turns = {number: turn for number, turn in enumerate(dialogue.turns, 1) if turn.is_target}
+        with naming(f"Video {dialogue.video_id}"):
+            weighed = answerer.weigh(example, list(map(_given, turns.values())))
+        for (number, turn), own in zip(turns.items(), weighed, strict=True):
+            place = {"image_id": dialogue.video_id, "turn": number, "question": turn.question}
+            ranking = ranking_of(_given(turn), own)
+            for n, (answer, likelihood) in enumerate(zip(_given(turn), own, strict=True)):
+                rank = {"candidate": n, "rank": ranking.index(n) + 1} if own[1:] else {}
+                yield {**place, "answer": answer, **likelihood._asdict(), **rank}
+
+
+def _given(turn: Turn) -> tuple[str, ...]:
+    return turn.candidates or turn.answers
+
+
+def _able(answerer: AnyAnswerer, chooser: Chooser, dialogues: Sequence[Dialogue]) -> AnyAnswerer:
+    """A run's own `Answerer` writes answers, and cannot choose among candidates."""
+    has_candidates = any(turn.candidates for d in dialogues for turn in d.turns if turn.is_target)
+    return chooser() if chooser and has_candidates else answerer
 
 
 def _with_features(
-    model: Model | AnyAnswerer,
+    model: AnyAnswerer,
     dialogues: Sequence[Dialogue],
     features_dir: Path | None,
     optional: Collection[str],

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from t2t_avsd.asking.assistant import Query
 from t2t_avsd.asking.question_files import QuestionFile
 from t2t_avsd.asking.sheets import answer_sheet, claim_sheet
 from t2t_avsd.asking.video_folder import VideoFolder
@@ -49,6 +50,13 @@ def calls(tiny_assistant, monkeypatch):
 def written(folder):
     with (folder / "answers.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def test_a_row_with_candidates_gets_the_likeliest_ones_number(answer, tiny_assistant, clips):
+    [row] = answer("video,question,a0,a1,a2\na,What?,a big red star,no,it is a square\n")
+    query = Query(tiny_assistant.read(clips / "a.mp4"), "What?")
+    [weighed] = tiny_assistant.likelihoods([query], [[row["a0"], row["a1"], row["a2"]]])
+    assert weighed[int(row["answer"])] == min(weighed) and row["evidence"]
 
 
 def test_rows_keep_their_order_and_only_a_dialogue_joins_them(answer, tiny_assistant, clips, calls):

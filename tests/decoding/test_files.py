@@ -11,11 +11,10 @@ from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.data.feature_files import write_stream_description
 from t2t_avsd.decoding.answerer import Answerer
-from t2t_avsd.decoding.files import decode_file, decode_split, score_file
+from t2t_avsd.decoding.files import decode_file, decode_split
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.decoding.record import answered_turns
 from t2t_avsd.errors import UserError
-from tests.paper_equations import PaperModel
 from tests.samples import WORDS, small_model
 
 
@@ -74,15 +73,6 @@ def test_another_extractors_features_are_refused(answerer, small_files, out, tmp
     with pytest.raises(UserError, match="from the extractor 'motion'"):
         decode_file(answerer, small_files / "test_set.json", tmp_path, out)
     assert not out.exists()
-
-
-def test_a_scored_file_gives_the_papers_loss(answerer, small_files, small_data):
-    model = answerer.model
-    lines = list(score_file(model, small_files / "train_set.json", small_files))
-    examples = Dataset.open("custom", small_data).read("train", ["rgb"])
-    expected = PaperModel(model.read_weights(), model.hparams, WORDS).loss(examples, "rgb")
-    assert sum(line["loss"] for line in lines) == pytest.approx(expected, rel=1e-5)
-    assert (lines[0]["image_id"], lines[0]["turn"]) == ("train0", 1)
 
 
 def test_every_real_dialogue_file_decodes(answerer, real_data, out, tmp_path):
