@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from t2t_avsd.asking.assistant import Assistant, NamedVideo, check_question
 from t2t_avsd.asking.video_folder import VideoFolder, check_videos
@@ -31,12 +31,17 @@ class Question:
     kind: str
 
 
+class Guess(NamedTuple):
+    text: str
+    ranking: list[int]  # Of the question's candidates.
+
+
 @dataclass(frozen=True)
 class Exam:
     path: Path
     questions: list[Question]
     in_file: int  # More than those, if they are a sample.
-    commonest: list[str]  # For each question, the whole file's commonest answer to its kind.
+    commonest: list[Guess]  # For each question, from the whole file's answers.
     has_short_answers: bool
     folder: VideoFolder
     videos: list[NamedVideo]  # Each question's.
@@ -120,10 +125,10 @@ def _swaps(videos: Sequence[NamedVideo], seed: int) -> dict[NamedVideo, NamedVid
     return dict(zip(ring, [*ring[1:], ring[0]], strict=True)) if ring[1:] else {}
 
 
-def _commonest(asked: Sequence[Question], every: Sequence[Question]) -> Iterator[str]:
-    """The commonest answer of each one's kind, of those that some other video has too.
+def _commonest(asked: Sequence[Question], every: Sequence[Question]) -> Iterator[Guess]:
+    """By how often each answer is given to that kind of question.
 
-    In a small file, it would otherwise be the question's own answer.
+    One that only the question's own video has does not count: in a small file, it would be right.
     """
     alike: dict[tuple[str, ...], list[Question]] = defaultdict(list)
     for question in every:
@@ -131,6 +136,14 @@ def _commonest(asked: Sequence[Question], every: Sequence[Question]) -> Iterator
     by_kind = defaultdict(list)
     for same in sorted(alike.values(), key=len, reverse=True):
         by_kind[same[0].kind].append(same)
+
+    def uses(same: Sequence[Question], question: Question) -> int:
+        return len(same) * any(other.video != question.video for other in same)
+
     for question in asked:
-        others = (q for same in by_kind[question.kind] for q in same if q.video != question.video)
-        yield next((other.turn.answers[0] for other in others), "")
+        texts = (same[0].turn.answers[0] for same in by_kind[question.kind] if uses(same, question))
+        places = sorted(
+            (-uses(alike.get((question.kind, *words_of(text)), ()), question), text, number)
+            for number, text in enumerate(question.turn.candidates)
+        )
+        yield Guess(next(texts, ""), [number for *_, number in places])

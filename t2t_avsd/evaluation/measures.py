@@ -47,11 +47,10 @@ def measure_baselines(
     if task == "candidates":
         baselines = {CHANCE: [chance_measure([question.turn for question in exam.questions])]}
     else:
-        said = {
-            ECHO: [Reply(question.turn.question) for question in exam.questions],
-            COMMONEST: list(map(Reply, exam.commonest)),
-        }
-        baselines = {name: measure_replies(exam, task, own) for name, own in said.items()}
+        echoes = [Reply(question.turn.question) for question in exam.questions]
+        baselines = {ECHO: measure_replies(exam, task, echoes)}
+    guesses = [Reply(guess.text, ranking=guess.ranking) for guess in exam.commonest]
+    baselines[COMMONEST] = measure_replies(exam, task, guesses)
     if seconds and (whole := _evidence(exam, [Reply("", [(0, seconds[v])]) for v in exam.videos])):
         baselines[WHOLE_CLIP] = whole
     return baselines

@@ -197,8 +197,17 @@ def test_candidates_are_ranked_by_likelihood_or_passed_over_with_a_note(exam_of)
     # With another video both are as likely, and the first must not win for being first.
     assert [own["Mean_rank"].value for own in scores.values()] == [1, 2]
     assert findings.overall.baselines["chance"]["R@1"].value == 0.5
-    assert "On accuracy, the model beats chance." in sections.as_text(findings)
+    assert "On accuracy, the model beats the commonest answer and chance." in sections.as_text(
+        findings
+    )
     assert "candidates are not used" in findings_of(exam, Scripted(blind)).notes[0]
+
+
+def test_the_commonest_candidate_is_a_baseline(exam_of):
+    rows = "".join(f"{v},Who?,{int(n > 2)},cat,man,{v}\n" for n, v in enumerate(VIDEOS))
+    exam = exam_of(f"video,question,answer,a0,a1,a2\n{rows}")
+    commonest = findings_of(exam, Scripted(blind, blind)).overall.baselines["commonest"]
+    assert (commonest["R@1"].value, commonest["Mean_rank"].value) == (9 / 12, 15 / 12)
 
 
 def test_a_sample_is_seeded_keeps_its_history_and_says_what_it_is(exam_of):
