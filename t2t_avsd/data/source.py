@@ -66,7 +66,8 @@ def read_folder(
     for split in filter((selection.splits or files).__contains__, files):
         found = [root / name for name in files[split] if (root / name).exists()]
         if not found:
-            absent.append(f"No {split} split: {root} has no {' or '.join(files[split])}.")
+            named, more = " or ".join(files[split][:3]), ", or the like" * bool(files[split][3:])
+            absent.append(f"No {split} split: {root} has no {named}{more}.")
             continue
         unused = "".join(f", not {path.name}" for path in found[1:])
         notes.append(f"The {split} split is {found[0].name}{unused}.")
