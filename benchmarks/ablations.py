@@ -19,7 +19,7 @@ from workloads import BATCH_TURNS, STREAM, WORKLOADS, write
 
 from t2t_avsd import runtime
 
-TRAINED_STEPS, LONE_ANSWERS = 300, 20
+TRAINED_STEPS, LONE_ANSWERS = 200, 20
 Job = Callable[[int], object]  # Does the work of that round, which has dialogues of its own.
 
 

@@ -1,24 +1,21 @@
 """What every built-in model shares: tied embeddings, and the attentive decoder that answers."""
 
 import abc
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Turns
-from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video, paths_in
+from t2t_avsd.modeling.model import Encoded, Model, Step, Video
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.encoders import HistoryEncoder
 from t2t_avsd.models.layers.tied_embedding import TiedEmbedding
 from t2t_avsd.sequences import Sequences
-from t2t_avsd.text.vocabulary import Vocabulary
 
 
 class Size(TypedDict):
@@ -42,27 +39,16 @@ class EncoderDecoder(Model):
     """A subclass makes its encoders and a `decoder`, and writes `encode_video` and `_encode`."""
 
     decoder: AnswerDecoder
+    word_layers: Sequence[str] = ("embedding",)
 
-    def __init__(
-        self,
-        hparams: EncoderDecoderHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
-        self.embedding = TiedEmbedding(
-            words=vocabulary.size, width=hparams.hidden_size, name="embedding"
-        )
+    def make_layers(self, hparams: EncoderDecoderHParams) -> None:
+        words, width = self.vocabulary.size, hparams.hidden_size
+        self.embedding = TiedEmbedding(words=words, width=width, name="embedding")
 
     @property
     def size(self) -> Size:
         hparams = self.hparams
         return Size(width=hparams.hidden_size, layers=hparams.num_layers, dropout=hparams.dropout)
-
-    @functools.cached_property
-    def word_weights(self) -> tuple[str, ...]:
-        return paths_in(self.embedding)
 
     @abc.abstractmethod
     def _encode(self, video: Mapping[str, Video], turns: Turns, training: bool) -> Sources: ...

@@ -4,15 +4,13 @@ Each makes a few vectors of the question, the history and the video. The decoder
 and reads those same vectors at every step.
 """
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import (
     AttentionalFusionHParams,
     ModifiedAttentionalFusionHParams,
@@ -20,7 +18,7 @@ from t2t_avsd.hparams.baselines import (
 )
 from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.modeling.model import Compute, Video, paths_in
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.modeling.token_ids import pair_ids
 from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources, at_every_token
@@ -30,9 +28,8 @@ from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
 from t2t_avsd.models.layers.frame_projection import FrameProjection
 from t2t_avsd.models.layers.guided_attention import AdditiveAttention, GuidedAttention
 from t2t_avsd.models.layers.hierarchical_history import HierarchicalHistory
-from t2t_avsd.models.layers.stream_fusion import AttentiveFusion, LinearFusion, StreamFusion
+from t2t_avsd.models.layers.stream_fusion import AttentiveFusion, StreamFusion
 from t2t_avsd.sequences import Padded, Sequences
-from t2t_avsd.text.vocabulary import Vocabulary
 
 Vectors = dict[str, tf.Tensor]  # By name, each [turns, width].
 
@@ -42,32 +39,23 @@ class Fusion(EncoderDecoder):
 
     reads_many_streams = True
     attention_class: ClassVar[type[GuidedAttention]] = AdditiveAttention
-    fusion_class: ClassVar[type[StreamFusion]]
+    fusion_class: ClassVar[type[StreamFusion]] = StreamFusion
     guides: ClassVar[tuple[str, ...]] = ("question",)  # The vectors that are attention's query.
+    feature_layers = ("projections",)
 
-    def __init__(
-        self,
-        hparams: EncoderDecoderHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: EncoderDecoderHParams) -> None:
+        super().make_layers(hparams)
         self.question = LSTMStack(**self.size, name="question")
         sources = self._question_names()
         if hparams.use_history:
             self.history = HierarchicalHistory(**self.size, name="history")
             sources.append("history")
-        width, numbers = hparams.hidden_size, range(len(streams))
+        width, numbers = hparams.hidden_size, range(len(self.streams))
         self.projections = [FrameProjection(width=width, name=f"stream_{k}") for k in numbers]
         self.attentions = [self.attention_class(width=width, name=f"time_{k}") for k in numbers]
-        self.fusion = self.fusion_class(streams=len(streams), width=width, name="fusion")
+        self.fusion = self.fusion_class(streams=len(self.streams), width=width, name="fusion")
         # Each source has one item, so no score matters, and the cheaper one will do.
         self.decoder = AnswerDecoder(**self.size, sources=[*sources, "video"], score="luong")
-
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        return paths_in(*self.projections)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         videos = {}
@@ -114,7 +102,6 @@ class NaiveFusion(Fusion):
     """Attention over time, then a sum of the streams (Alamri et al., 2019)."""
 
     hparams_class = NaiveFusionHParams
-    fusion_class = LinearFusion
 
 
 @registry.register_model
@@ -132,22 +119,12 @@ class ModifiedAttentionalFusion(Fusion):
     hparams_class = ModifiedAttentionalFusionHParams
     fusion_class = AttentiveFusion
     guides = ("question", "history")
+    word_layers = ("embedding", "prior.embedding")
 
-    def __init__(
-        self,
-        hparams: ModifiedAttentionalFusionHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
-        self.prior = AnswerPrior(
-            words=vocabulary.size, width=hparams.hidden_size, dropout=hparams.dropout, name="prior"
-        )
-
-    @functools.cached_property
-    def word_weights(self) -> tuple[str, ...]:
-        return paths_in(self.embedding, self.prior.embedding)
+    def make_layers(self, hparams: ModifiedAttentionalFusionHParams) -> None:
+        super().make_layers(hparams)
+        words, width = self.vocabulary.size, hparams.hidden_size
+        self.prior = AnswerPrior(words=words, width=width, dropout=hparams.dropout, name="prior")
 
     def _token_losses(
         self, hidden: tf.Tensor, answers: Sequences, batch: Batch, sources: Sources, mode: Mode

@@ -1,24 +1,20 @@
 """Le et al.'s system: the question attends to itself, and the result to everything else."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Turns
-from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import HierarchicalAttentionHParams
-from t2t_avsd.modeling.model import Compute
 from t2t_avsd.models.fusion import Fusion, Vectors
 from t2t_avsd.models.layers.bidirectional_lstm import LSTMStack
 from t2t_avsd.models.layers.guided_attention import ProductAttention
 from t2t_avsd.models.layers.self_attention import SelfAttention
 from t2t_avsd.models.layers.stream_fusion import ProductFusion
-from t2t_avsd.models.word_vectors import as_embeddings, read_word_vectors
 from t2t_avsd.sequences import Padded, Sequences
-from t2t_avsd.text.vocabulary import Vocabulary
+from t2t_avsd.text.word_vectors import as_embeddings, read_word_vectors
 
 
 @registry.register_model
@@ -30,14 +26,8 @@ class HierarchicalAttention(Fusion):
     fusion_class = ProductFusion
     guides = ("glimpse_0", "glimpse_1")
 
-    def __init__(
-        self,
-        hparams: HierarchicalAttentionHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: HierarchicalAttentionHParams) -> None:
+        super().make_layers(hparams)
         width = hparams.hidden_size
         self.glimpses = SelfAttention(width=width, glimpses=len(self.guides), name="glimpses")
         self.reads_caption = hparams.use_caption

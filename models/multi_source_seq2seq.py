@@ -1,15 +1,13 @@
 """Pasunuru and Bansal's system: a BiLSTM for each input, and a decoder that attends to them all."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Features, Turns
-from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.baselines import MultiSourceSeq2SeqHParams
-from t2t_avsd.modeling.model import Compute, Video, paths_in
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources, at_every_token
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.bidirectional_lstm import BidirectionalLSTM
@@ -17,7 +15,6 @@ from t2t_avsd.models.layers.encoders import HistoryEncoder
 from t2t_avsd.models.layers.frame_lstm import FrameLSTM, never_empty
 from t2t_avsd.models.layers.frame_projection import FrameProjection
 from t2t_avsd.sequences import Sequences
-from t2t_avsd.text.vocabulary import Vocabulary
 
 
 @registry.register_model("multi_source_seq2seq")
@@ -26,15 +23,10 @@ class MultiSourceSeq2Seq(EncoderDecoder):
 
     hparams_class = MultiSourceSeq2SeqHParams
     attends_to_frames = False
+    feature_layers = ("projection",)
 
-    def __init__(
-        self,
-        hparams: MultiSourceSeq2SeqHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: MultiSourceSeq2SeqHParams) -> None:
+        super().make_layers(hparams)
         self.projection = FrameProjection(width=hparams.hidden_size, name="projection")
         self.frames = FrameLSTM(width=hparams.hidden_size, layers=hparams.num_layers, name="frames")
         self.question = BidirectionalLSTM(**self.size, name="question")
@@ -43,10 +35,6 @@ class MultiSourceSeq2Seq(EncoderDecoder):
             self.history = HistoryEncoder(**self.size, name="history")
             sources.append("history")
         self.decoder = AnswerDecoder(**self.size, sources=sources, score="bahdanau")
-
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        return paths_in(self.projection)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return {s.name: self.frames(self.projection(features[s.name])) for s in self.streams}

@@ -1,19 +1,16 @@
 """The paper's model (section 3, Figure 2)."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Features, Turns
-from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.hparams.question_guided import QuestionGuidedHParams
-from t2t_avsd.modeling.model import Compute, Video, paths_in
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
 from t2t_avsd.models.layers.encoders import HistoryEncoder, QuestionEncoder
 from t2t_avsd.models.layers.frame_projection import FrameProjection
 from t2t_avsd.models.layers.guided_summary import GuidedSummary
-from t2t_avsd.text.vocabulary import Vocabulary
 
 
 @registry.register_model
@@ -21,15 +18,10 @@ class QuestionGuided(EncoderDecoder):
     """Each question word summarises the video, and an attentive LSTM writes the answer."""
 
     hparams_class = QuestionGuidedHParams
+    feature_layers = ("projection",)
 
-    def __init__(
-        self,
-        hparams: QuestionGuidedHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: QuestionGuidedHParams) -> None:
+        super().make_layers(hparams)
         self.projection = FrameProjection(width=hparams.hidden_size, name="projection")
         self.summary = GuidedSummary(hparams)
         self.question = QuestionEncoder(**self.size, name="question")
@@ -38,10 +30,6 @@ class QuestionGuided(EncoderDecoder):
             self.history = HistoryEncoder(**self.size, name="history")
             sources.append("history")
         self.decoder = AnswerDecoder(**self.size, sources=sources, score=hparams.attention)
-
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        return paths_in(self.projection)
 
     def encode_video(self, features: Mapping[str, Features]) -> dict[str, Video]:
         return {stream.name: self.projection(features[stream.name]) for stream in self.streams}

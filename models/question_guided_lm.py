@@ -1,7 +1,6 @@
 """The paper's summariser and gate, feeding a pretrained GPT-2."""
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -9,11 +8,11 @@ import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Batch, Features, Turns, group
-from t2t_avsd.data.dialogue import Dialogue, Stream
+from t2t_avsd.data.dialogue import Dialogue
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_lm import QuestionGuidedLMHParams
 from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.modeling.model import Compute, Encoded, Model, Step, Video, paths_in
+from t2t_avsd.modeling.model import Encoded, Model, Step, Video
 from t2t_avsd.models import gpt2
 from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.kernels.self_attention import Cache, attend_onwards, attend_within, bias_of
@@ -60,34 +59,21 @@ class QuestionGuidedLM(Model):
     vocabulary_class = Pieces
     vocabulary: Pieces
     reads_many_streams = True
-    word_weights = ("embedding/table",)
+    word_layers = ("embedding.table",)
+    feature_layers = ("timeline.projections",)
 
-    def __init__(
-        self,
-        hparams: QuestionGuidedLMHParams,
-        vocabulary: Pieces,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: QuestionGuidedLMHParams) -> None:
         width, narrow = hparams.lm_width, hparams.hidden_size
         self.reads_caption = hparams.use_caption
-        self.embedding = PieceEmbedding(
-            pieces=vocabulary.size, positions=hparams.lm_positions, width=width, name="embedding"
-        )
-        layers, heads = hparams.lm_layers, hparams.lm_heads
-        self.transformer = Transformer(
-            width=width, layers=layers, heads=heads, dropout=hparams.dropout, name="block"
-        )
-        self.timeline = Timeline(streams, width=narrow, encodes_time=hparams.time_encoding)
+        pieces, positions = self.vocabulary.size, hparams.lm_positions
+        self.embedding = PieceEmbedding(pieces=pieces, positions=positions, width=width)
+        blocks = {"layers": hparams.lm_layers, "heads": hparams.lm_heads}
+        self.transformer = Transformer(**blocks, width=width, dropout=hparams.dropout)
+        self.timeline = Timeline(self.streams, width=narrow, encodes_time=hparams.time_encoding)
         self.summary = GuidedSummary(hparams)
         # They start at zero, so that training starts from the language model as it was.
         self.asking = Linear(width, initializer="zeros", name="asking")
         self.answering = Linear(width, initializer="zeros", name="answering")
-
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        return paths_in(*self.timeline.projections)
 
     @classmethod
     def new_vocabulary(cls, hparams: Any, word_counts: Mapping[str, int]) -> Pieces:

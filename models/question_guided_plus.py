@@ -1,18 +1,17 @@
 """The paper's model, less its limits. With every addition off, it is `question_guided`."""
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from t2t_avsd import registry
 from t2t_avsd.data.batching import Batch, Features, Turns
-from t2t_avsd.data.dialogue import Dialogue, Stream
+from t2t_avsd.data.dialogue import Dialogue
 from t2t_avsd.errors import UserError
 from t2t_avsd.hparams.question_guided_plus import QuestionGuidedPlusHParams
 from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.modeling.model import Compute, Video, paths_in
+from t2t_avsd.modeling.model import Video
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
 from t2t_avsd.models.cross_entropy import cross_entropy
 from t2t_avsd.models.encoder_decoder import EncoderDecoder, Sources
@@ -25,7 +24,6 @@ from t2t_avsd.models.layers.guided_summary import GuidedSummary
 from t2t_avsd.models.layers.pointer import Copyable, Pointer, copying_of, mix_all
 from t2t_avsd.models.layers.timeline import Timeline
 from t2t_avsd.sequences import Padded, Sequences
-from t2t_avsd.text.vocabulary import Vocabulary
 
 
 @registry.register_model
@@ -34,17 +32,12 @@ class QuestionGuidedPlus(EncoderDecoder):
 
     hparams_class = QuestionGuidedPlusHParams
     reads_many_streams = True
+    feature_layers = ("timeline.projections",)
 
-    def __init__(
-        self,
-        hparams: QuestionGuidedPlusHParams,
-        vocabulary: Vocabulary,
-        streams: Sequence[Stream],
-        compute: Compute,
-    ) -> None:
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams: QuestionGuidedPlusHParams) -> None:
+        super().make_layers(hparams)
         width = hparams.hidden_size
-        self.timeline = Timeline(streams, width=width, encodes_time=hparams.time_encoding)
+        self.timeline = Timeline(self.streams, width=width, encodes_time=hparams.time_encoding)
         self.guides_by_history = hparams.history_guide and hparams.use_history
         self.summary = GuidedSummary(hparams, reads_history=self.guides_by_history)
         self.question = QuestionEncoder(**self.size, name="question")
@@ -60,10 +53,6 @@ class QuestionGuidedPlus(EncoderDecoder):
         self.output_dropout = dropout_layer(hparams.output_dropout)
         if hparams.copy:
             self.pointer = Pointer(sources=sources, width=width, name="pointer")
-
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        return paths_in(*self.timeline.projections)
 
     def check(self, dialogues: Iterable[Dialogue], for_training: bool = False) -> None:
         main = self.streams[0]

@@ -31,6 +31,6 @@ class CausalBlock(Layer):
 
 @registry.register_model
 class HistoryTransformer(QuestionGuided):
-    def __init__(self, hparams, vocabulary, streams, compute):
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams):
+        super().make_layers(hparams)
         self.history = CausalBlock(hparams.hidden_size, hparams.dropout)

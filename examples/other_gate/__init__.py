@@ -8,8 +8,8 @@ from t2t_avsd.models.question_guided import QuestionGuided
 
 @registry.register_model
 class OtherGate(QuestionGuided):
-    def __init__(self, hparams, vocabulary, streams, compute):
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams):
+        super().make_layers(hparams)
         # The question's vector to the gate, both [turns, width].
         self.summary.gate = keras.Sequential(
             [

@@ -21,6 +21,6 @@ class ScaledDot(Score):
 
 @registry.register_model
 class OtherScore(QuestionGuided):
-    def __init__(self, hparams, vocabulary, streams, compute):
-        super().__init__(hparams, vocabulary, streams, compute)
+    def make_layers(self, hparams):
+        super().make_layers(hparams)
         self.decoder.score = ScaledDot(hparams.hidden_size, self.decoder.sources)

@@ -1,15 +1,13 @@
 """GPT-2's embeddings: of pieces, which also score its outputs, and of positions."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from t2t_avsd.models.layers.base import Layer
 
 
 class PieceEmbedding(Layer):
-    def __init__(self, *, pieces: int, positions: int, width: int, **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(self, *, pieces: int, positions: int, width: int) -> None:
+        super().__init__(name="embedding")
         self.pieces, self.length, self.width = pieces, positions, width
 
     def build(self, input_shape: tuple) -> None:

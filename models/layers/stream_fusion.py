@@ -1,78 +1,51 @@
 """Three ways to make one vector of several streams' summaries. A missing stream takes no part."""
 
-import abc
 import math
-from collections.abc import Sequence
 
 import tensorflow as tf
 
 from t2t_avsd.models.layers.base import Layer, Linear
 
 
-class StreamFusion(Layer, abc.ABC):
-    """Stream k's summary c_k is projected to d_k, and the result is tanh of their combination."""
+class StreamFusion(Layer):
+    """Stream k's summary c_k is projected to d_k, and the result is tanh of their sum."""
 
     def __init__(self, *, streams: int, width: int, name: str) -> None:
         super().__init__(name=name)
         self.outputs = [Linear(width, name=f"{name}_{k}") for k in range(streams)]
 
-    def call(
-        self, summaries: Sequence[tf.Tensor], present: tf.Tensor, query: tf.Tensor
-    ) -> tf.Tensor:
+    def call(self, summaries: list, present: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
         """Each of `summaries` and the result are [turns, width]. `present` is [turns, streams]."""
-        projected = [linear(c) for linear, c in zip(self.outputs, summaries, strict=True)]
-        return tf.tanh(self.combine(projected, present, summaries, query))
-
-    @abc.abstractmethod
-    def combine(
-        self,
-        projected: Sequence[tf.Tensor],
-        present: tf.Tensor,
-        summaries: Sequence[tf.Tensor],
-        query: tf.Tensor,
-    ) -> tf.Tensor: ...
-
-
-class LinearFusion(StreamFusion):
-    """The sum of the d_k."""
-
-    def combine(self, projected: Sequence[tf.Tensor], present: tf.Tensor, *_: object) -> tf.Tensor:
-        return _weighted_sum(tf.cast(present, tf.float32), projected)
+        projected = _each(self.outputs, summaries)
+        return tf.tanh(tf.reduce_sum(tf.where(present[:, :, None], projected, 0.0), 1))
 
 
 class AttentiveFusion(StreamFusion):
-    """The d_k, weighted by a softmax over the streams of v·tanh(W q + V_k c_k + b_k)."""
+    """The d_k are weighted by a softmax over the streams of v·tanh(W q + V_k c_k + b_k)."""
 
     def __init__(self, *, streams: int, width: int, name: str) -> None:
         super().__init__(streams=streams, width=width, name=name)
-        self.units = width // 2
-        self.query = Linear(self.units, use_bias=False, name=f"{name}_query")
-        self.keys = [Linear(self.units, name=f"{name}_{k}_keys") for k in range(streams)]
+        self.query = Linear(width // 2, use_bias=False, name=f"{name}_query")
+        self.keys = [Linear(width // 2, name=f"{name}_{k}_keys") for k in range(streams)]
 
     def build(self, summaries_shape: list) -> None:
-        self.scorer = self.add_weight((1, self.units), "glorot_uniform", name="scorer")
+        self.scorer = self.add_weight((1, summaries_shape[0][1] // 2), name="scorer")
 
-    def combine(
-        self,
-        projected: Sequence[tf.Tensor],
-        present: tf.Tensor,
-        summaries: Sequence[tf.Tensor],
-        query: tf.Tensor,
-    ) -> tf.Tensor:
-        keys = tf.stack([linear(c) for linear, c in zip(self.keys, summaries, strict=True)], 1)
-        scores = tf.reduce_sum(tf.tanh(keys + self.query(query)[:, None]) * self.scorer.value, 2)
-        weights = tf.nn.softmax(tf.where(present, scores, -1e9))
-        return _weighted_sum(tf.where(present, weights, 0.0), projected)
+    def call(self, summaries: list, present: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+        joined = tf.tanh(_each(self.keys, summaries) + self.query(query)[:, None])
+        scores = tf.where(present, tf.reduce_sum(joined * self.scorer.value, 2), -1e9)
+        weights = tf.where(present, tf.nn.softmax(scores), 0.0)
+        return tf.tanh(tf.reduce_sum(weights[:, :, None] * _each(self.outputs, summaries), 1))
 
 
 class ProductFusion(StreamFusion):
-    """The elementwise product of the relu(d_k)."""
+    """In place of the sum, the elementwise product of the relu(d_k)."""
 
-    def combine(self, projected: Sequence[tf.Tensor], present: tf.Tensor, *_: object) -> tf.Tensor:
-        return math.prod(
-            tf.where(present[:, k, None], tf.nn.relu(d), 1.0) for k, d in enumerate(projected)
-        )
+    def call(self, summaries: list, present: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+        factors = tf.where(present[:, :, None], tf.nn.relu(_each(self.outputs, summaries)), 1.0)
+        return tf.tanh(math.prod(tf.unstack(factors, axis=1)))
 
 
-def _weighted_sum(weights: tf.Tensor, vectors: Sequence[tf.Tensor]) -> tf.Tensor:
-    return tf.reduce_sum(weights[:, :, None] * tf.stack(vectors, 1), 1)
+def _each(layers: list, summaries: list) -> tf.Tensor:
+    """[turns, streams, width]: each stream's summary through its own layer."""
+    return tf.stack([layer(c) for layer, c in zip(layers, summaries, strict=True)], 1)

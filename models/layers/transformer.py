@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -59,10 +59,8 @@ class Block(Layer):
 class Transformer(Layer):
     """Which tokens see which is up to the caller, so training and decoding share the rest."""
 
-    def __init__(
-        self, *, width: int, layers: int, heads: int, dropout: float, **options: Any
-    ) -> None:
-        super().__init__(**options)
+    def __init__(self, *, width: int, layers: int, heads: int, dropout: float) -> None:
+        super().__init__(name="block")
         self.dropout = dropout_layer(dropout)
         self.blocks = [
             Block(width=width, heads=heads, dropout=dropout, name=f"{self.name}_{number}")

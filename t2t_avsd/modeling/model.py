@@ -1,7 +1,7 @@
 """The contract between a model and the trainer, the search and the export."""
 
 import abc
-import functools
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -58,26 +58,26 @@ class Model(Float32Layer, metaclass=_BuiltWhenMade):
     attends_to_frames = True  # If not, its "frames" attention only fills an export's signature.
     reads_caption = False
     reads_many_streams = False
+    word_layers: Sequence[str] = ()  # The attributes whose weights have a row for each word.
+    feature_layers: Sequence[str] = ()  # Those that suit one extractor's features.
 
     def __init__(
         self, hparams: Any, vocabulary: Vocabulary, streams: Sequence[Stream], compute: Compute
     ) -> None:
-        """`streams` are those that `choose_streams` chose."""
+        """`streams` are those that `choose_streams` chose. Every new layer follows `compute`."""
         super().__init__()
-        self.compute = compute
         self.hparams = hparams
         self.vocabulary = vocabulary
         self.streams = list(streams)
+        self.make_layers(hparams)
 
-    @functools.cached_property
-    def word_weights(self) -> tuple[str, ...]:
-        """The weights that have a row for each word."""
-        return ()
+    def make_layers(self, hparams: Any) -> None:
+        """A subclass extends this, and may put its own layers in place of its parent's."""
 
-    @functools.cached_property
-    def feature_weights(self) -> tuple[str, ...]:
-        """The weights that suit one extractor's features."""
-        return ()
+    def paths_in(self, layers: Iterable[str]) -> list[str]:
+        """The names of the weights in those attributes, such as `word_layers`."""
+        held = keras.tree.flatten([operator.attrgetter(name)(self) for name in layers])
+        return [weight.path for part in held for weight in getattr(part, "weights", [part])]
 
     def build_weights(self) -> None:
         """Layers make their weights when first called, so this takes the loss of two turns."""
@@ -171,7 +171,3 @@ class Model(Float32Layer, metaclass=_BuiltWhenMade):
                 )
         for name, weight in weights.items():
             weight.assign(tf.cast(values[name], weight.dtype))
-
-
-def paths_in(*layers: keras.layers.Layer) -> tuple[str, ...]:
-    return tuple(weight.path for layer in layers for weight in layer.weights)

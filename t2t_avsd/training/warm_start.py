@@ -25,9 +25,9 @@ def warm_start(model: Model, source: Path) -> list[str]:
         old = checkpoint.weights.get(name)
         if old is None:
             left[name] = "the source has no such weight"
-        elif name in model.feature_weights and not same_features:
+        elif name in model.paths_in(model.feature_layers) and not same_features:
             left[name] = "the source read other features"
-        elif name in model.word_weights and old.shape[1:] == weight.shape[1:]:
+        elif name in model.paths_in(model.word_layers) and old.shape[1:] == weight.shape[1:]:
             weight[list(shared)] = old[list(shared.values())]
         elif old.shape == weight.shape:
             weights[name] = old

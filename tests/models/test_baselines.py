@@ -214,8 +214,10 @@ def test_every_set_builds_its_model_and_names_the_weights_for_a_warm_start(hpara
     model = small_model(hparams_set=hparams_set, name=name)
     shapes = {name: tuple(weight.shape) for name, weight in model.named_weights().items()}
     words = model.vocabulary.size
-    assert set(model.word_weights) == {n for n in shapes if shapes[n][0] == words}
-    kernels = [shapes[name][0] for name in model.feature_weights if name.endswith("kernel")]
+    assert set(model.paths_in(model.word_layers)) == {n for n in shapes if shapes[n][0] == words}
+    kernels = [
+        shapes[name][0] for name in model.paths_in(model.feature_layers) if name.endswith("kernel")
+    ]
     assert kernels == [stream.width for stream in model.streams]
 
 

@@ -17,8 +17,8 @@ class Bigram(Model):
 
     hparams_class = HParams
     reads_caption = True
-    word_weights = ("bigram/table",)
-    feature_weights = ("mix/kernel",)
+    word_layers = ("table",)
+    feature_layers = ("mix.kernel",)
 
     def __init__(self, hparams, vocabulary, streams, compute):
         super().__init__(hparams, vocabulary, streams, compute)

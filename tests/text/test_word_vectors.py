@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from t2t_avsd.errors import UserError
-from t2t_avsd.models.word_vectors import as_embeddings, read_word_vectors
 from t2t_avsd.runs.run import Run
+from t2t_avsd.text.word_vectors import as_embeddings, read_word_vectors
 from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.trainer import train
 
