@@ -19,33 +19,34 @@ from workloads import BATCH_TURNS, STREAM, WORKLOADS, write
 
 from t2t_avsd import runtime
 
-TRAINED_STEPS, LONE_ANSWERS = 200, 20
+LONE_ANSWERS = 20
+FORCED = "min_length=16,max_length=16"
 Job = Callable[[int], object]  # Does the work of that round, which has dialogues of its own.
 
 
-def prepare(workload: str, dialogues: Path, folder: Path) -> None:
+def prepare(workload: str, dialogues: Path, folder: Path, steps: int) -> None:
     batch_size = round(BATCH_TURNS * write(WORKLOADS[workload], dialogues, folder))
     flags = {"problem": "custom", "data_dir": folder / "data"}
     output_of(command("datagen", **flags, tmp_dir=folder))
     flags |= {"model": "question_guided", "hparams_set": "question_guided_fast"}
     flags |= {"hparams": f"batch_size={batch_size},min_word_count=1", "schedule": "train"}
-    output_of(command("trainer", **flags, output_dir=folder / "run", train_steps=TRAINED_STEPS))
+    output_of(command("trainer", **flags, output_dir=folder / "run", train_steps=steps))
 
 
 def some(items: list, count: int, number: int) -> list:
     return list(itertools.islice(itertools.cycle(items), count * number, count * (number + 1)))
 
 
-def new_job(name: str, folder: Path, precision: str) -> Job:
+def new_job(name: str, folder: Path, precision: str, forced: bool) -> Job:
     import tensorflow as tf
     import tricks
 
     import t2t_avsd
     from t2t_avsd.data.batching import collate, is_trained
     from t2t_avsd.data.dialogue_files import read_dialogues
-    from t2t_avsd.decoding.files import _with_features
     from t2t_avsd.modeling.hardware import training_compute
     from t2t_avsd.runs.run import Run
+    from t2t_avsd.submissions.files import _with_features
     from t2t_avsd.training.cluster import Cluster
     from t2t_avsd.training.learner import Learner, Share
 
@@ -70,7 +71,7 @@ def new_job(name: str, folder: Path, precision: str) -> Job:
         return train
 
     if name == "decode":
-        answerer = run.answerer(run.decode_hparams(search))
+        answerer = run.answerer(run.decode_hparams(f"{search},{FORCED}" if forced else search))
 
         def decode(number: int) -> object:
             examples, _ = _with_features(answerer, some(dialogues, 4 * count, number), folder, ())
@@ -78,7 +79,7 @@ def new_job(name: str, folder: Path, precision: str) -> Job:
 
         return decode
 
-    assistant = t2t_avsd.load(run.folder, f"{search},min_length=16,max_length=16")
+    assistant = t2t_avsd.load(run.folder, f"{search},{FORCED}")
 
     def ask(number: int) -> None:
         for place, dialogue in enumerate(some(dialogues, LONE_ANSWERS, number)):
@@ -98,10 +99,11 @@ def main() -> None:
     parser.add_argument("--workload", choices=WORKLOADS, default="avsd")
     parser.add_argument("--precision", default="float32")
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--forced", action="store_true", help="decode 16 words, untrained")
     args = parser.parse_args()
-    folder = args.work_dir / args.workload
+    folder = args.work_dir / (args.workload + "_forced" * args.forced)
     if not folder.exists():
-        prepare(args.workload, args.dialogues, folder)
+        prepare(args.workload, args.dialogues, folder, 1 if args.forced else 200)
 
     runtime.start_tensorflow(for_answering=args.job != "train")
     from tricks import TRICKS, without
@@ -112,11 +114,11 @@ def main() -> None:
             job(number)
             return time.perf_counter() - started
 
-    whole, numbers = new_job(args.job, folder, args.precision), itertools.count()
+    whole, numbers = new_job(args.job, folder, args.precision, args.forced), itertools.count()
     served = [trick for trick, (_, jobs) in TRICKS.items() if args.job in jobs]
     for trick in served if args.tricks is None else args.tricks:
         with without(trick):
-            lesser = new_job(args.job, folder, args.precision)
+            lesser = new_job(args.job, folder, args.precision, args.forced)
         # The first two rounds trace and compile.
         rounds = [
             (seconds(lesser, trick, number), seconds(whole, None, number))

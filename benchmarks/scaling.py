@@ -68,8 +68,8 @@ def print_decoding(folder: str) -> None:
     from t2t_avsd import runtime
 
     runtime.start_tensorflow(for_answering=True)
-    from t2t_avsd.decoding.files import decode_file
     from t2t_avsd.runs.run import Run
+    from t2t_avsd.submissions.files import decode_file
 
     run, source = Run.open(Path(folder, "run")), Path(folder, "train.jsonl")
     answerer = run.answerer(run.decode_hparams(DECODE_HPARAMS.format("float32")))

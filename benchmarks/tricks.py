@@ -1,6 +1,7 @@
 """Each trick of docs/performance.md, and a patch that does without it."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,18 +11,18 @@ import numpy as np
 import tensorflow as tf
 
 from t2t_avsd.data.dialogue import Example
-from t2t_avsd.decoding import beam_search, files
+from t2t_avsd.decoding import beam_search
 from t2t_avsd.models.kernels import (
     attention,
     attentive_lstm,
     gradients,
     products,
     recurrence,
-    word_scores,
 )
 from t2t_avsd.models.kernels.fused_decoder import FusedDecoder
 from t2t_avsd.models.kernels.schedule import Schedule
 from t2t_avsd.models.layers.answer_decoder import AnswerDecoder
+from t2t_avsd.submissions import files
 
 TRAIN, DECODE, ASK = "train", "decode", "ask"
 TRICKS: dict[str, tuple[Callable[[], list], tuple[str, ...]]] = {}
@@ -126,15 +127,6 @@ def xla_scores() -> list:
     return everywhere(score, lambda memory, query, xla: score(memory, query))
 
 
-def logits(hidden, table, bias):
-    return products.product(hidden, table, transpose=True) + bias
-
-
-@trick(DECODE)
-def xla_log_softmax() -> list:
-    return everywhere(word_scores.fused_log_probs, lambda *parts: tf.nn.log_softmax(logits(*parts)))
-
-
 @trick(DECODE)
 def mapped_features() -> list:
     return [
@@ -145,7 +137,9 @@ def mapped_features() -> list:
 
 @trick(ASK)
 def logits_in_halves() -> list:
-    return everywhere(word_scores.logits_in_halves, logits)
+    return everywhere(
+        products.product_in_halves, functools.partial(products.product, transpose=True)
+    )
 
 
 @trick(ASK)

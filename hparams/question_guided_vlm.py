@@ -14,7 +14,7 @@ class QuestionGuidedVLMHParams(Settings):
     guide: str = SIGLIP  # A SigLIP on Hugging Face.
     short_seconds: int = 60  # A clip no longer than this is seen whole, whatever is asked.
     clip_frames: int = 4  # For such a clip.
-    moment_frames: int = 2  # For a question about one moment of a longer video.
+    moment_frames: int = 3  # For a question about one moment of a longer video.
     overview_frames: int = 8  # For a question about all of a longer video.
     held_frames: int = 24  # The most that a conversation keeps. Each makes later answers slower.
     use_guide: bool = True  # Without it, every question gets its frames evenly spread.

@@ -86,7 +86,7 @@ class EncoderDecoder(Model):
         self, hidden: tf.Tensor, previous: tf.Tensor, copyable: Any, mode: Mode
     ) -> tf.Tensor:
         """Eq. 141: [turns * beams, width] to [turns * beams, words]."""
-        return self.embedding.log_probs(hidden, mode)
+        return tf.nn.log_softmax(self.embedding.logits(hidden, mode))
 
     def _token_losses(
         self, hidden: tf.Tensor, answers: Sequences, batch: Batch, sources: Sources, mode: Mode

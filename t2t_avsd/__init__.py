@@ -41,7 +41,7 @@ def load(
     is_pretrained = isinstance(source, str) and source.startswith("hf:")
     if checkpoint if is_pretrained else hparams:
         raise UserError("A checkpoint goes with a run, and hparams go with a pretrained model.")
-    runtime.start_tensorflow(for_answering=not is_pretrained)
+    runtime.start_tensorflow()
     loading.use_devices()
     weights = user_path(weights_dir) if weights_dir else None
     if is_pretrained:

@@ -21,6 +21,12 @@ def product(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf
     return tf.cast(result[: inputs.shape[0] or tf.shape(inputs)[0]], tf.float32)
 
 
+def product_in_halves(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """Times the kernel's transpose. Where an op has one thread, two can run on two cores."""
+    halves = kernel[: kernel.shape[0] // 2], kernel[kernel.shape[0] // 2 :]
+    return tf.concat([product(inputs, half, transpose=True) for half in halves], 1)
+
+
 def sum_of_outer_products(left: tf.Tensor, right: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """[rows, m] and [rows, n] to [m, n] in that dtype: a kernel's gradient."""
     return tf.matmul(_narrow(left, dtype), _narrow(right, dtype), transpose_a=True)

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from t2t_avsd.modeling.mode import Mode
-from t2t_avsd.models.kernels.word_scores import fused_log_probs, logits_in_halves
+from t2t_avsd.models.kernels.products import product_in_halves
 from t2t_avsd.models.layers.base import Layer
 
 
@@ -28,12 +28,6 @@ class TiedEmbedding(Layer):
 
     def logits(self, hidden: tf.Tensor, mode: Mode) -> tf.Tensor:
         """[rows, width] to [rows, words]."""
-        if mode is Mode.LONE_TURN:
-            return logits_in_halves(hidden, self.matrix(self.table), self.bias.value)
+        if mode is Mode.LONE_TURN:  # Reading the table is most of its step.
+            return product_in_halves(hidden, self.matrix(self.table)) + self.bias.value
         return self.multiply(hidden, self.table, transpose=True) + self.bias.value
-
-    def log_probs(self, hidden: tf.Tensor, mode: Mode) -> tf.Tensor:
-        if mode is Mode.BATCH and self.kernels == "cpu":
-            bias = tf.convert_to_tensor(self.bias.value)
-            return fused_log_probs(hidden, self.matrix(self.table), bias)
-        return tf.nn.log_softmax(self.logits(hidden, mode))

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from t2t_avsd.asking.assistant import Assistant, Chat
     from t2t_avsd.data.dataset import Dataset
     from t2t_avsd.data.dialogue import Stream
-    from t2t_avsd.decoding.destination import Origin
-    from t2t_avsd.decoding.files import AnyAnswerer, Chooser
+    from t2t_avsd.submissions.destination import Origin
+    from t2t_avsd.submissions.files import AnyAnswerer, Chooser
 
 command = Command(__doc__)
 ASSISTANT = AssistantFlags(command)
@@ -100,9 +100,9 @@ def _answerer() -> tuple[AnyAnswerer, Origin, Chooser]:
     """A run answers whole dialogues at once, which is faster than asking turn by turn."""
     from t2t_avsd.asking.trained import TrainedAssistant
     from t2t_avsd.asking.video_folder import VideoFolder
-    from t2t_avsd.decoding.destination import Origin
-    from t2t_avsd.decoding.through_assistant import AssistantAnswerer
     from t2t_avsd.runs.checkpoints import read_progress
+    from t2t_avsd.submissions.destination import Origin
+    from t2t_avsd.submissions.through_assistant import AssistantAnswerer
 
     if RUN.output_dir.value:
         trained = RUN.open()
@@ -126,7 +126,7 @@ def _answerer() -> tuple[AnyAnswerer, Origin, Chooser]:
 
 
 def _decode_file() -> None:
-    from t2t_avsd.decoding.files import decode_file
+    from t2t_avsd.submissions.files import decode_file
 
     source, path = required(FROM_FILE), required(TO_FILE)
     features_dir = FEATURES_DIR.value if ASSISTANT.is_pretrained else required(FEATURES_DIR)
@@ -145,7 +145,7 @@ def _decode_file() -> None:
 
 
 def _decode_split() -> None:
-    from t2t_avsd.decoding.files import decode_split
+    from t2t_avsd.submissions.files import decode_split
 
     path = required(TO_FILE)
     answerer, origin, chooser = _answerer()
@@ -165,8 +165,8 @@ def _decode_split() -> None:
 def _score() -> None:
     from t2t_avsd.asking.assistant import NO_LIKELIHOODS
     from t2t_avsd.asking.video_folder import VideoFolder
-    from t2t_avsd.decoding.files import score_file
-    from t2t_avsd.decoding.through_assistant import AssistantAnswerer
+    from t2t_avsd.submissions.files import score_file
+    from t2t_avsd.submissions.through_assistant import AssistantAnswerer
 
     if ASSISTANT.export_dir.value:
         raise UserError(NO_LIKELIHOODS)

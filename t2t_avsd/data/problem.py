@@ -9,13 +9,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+import numpy.typing as npt
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
 from t2t_avsd.data import records, statistics
 from t2t_avsd.data.source import Selection, Source, read_folder
 from t2t_avsd.errors import UserError
-from t2t_avsd.extractors.extractor import Picture
 
 DIALOGUES_PER_SHARD = 256
 
@@ -28,7 +29,7 @@ class Sample:
     """A clip that the web page offers, with questions to ask in turn."""
 
     name: str
-    pictures: Callable[[], Iterable[Picture]]
+    pictures: Callable[[], Iterable[npt.NDArray[np.uint8]]]  # Each [height, width, 3], RGB.
     rate: float  # Pictures a second.
     questions: Sequence[str]
     # By their numbers: each question that needs another to have been asked, and that other.

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from t2t_avsd.data.dataset import Dataset
-from t2t_avsd.decoding.destination import Origin
-from t2t_avsd.decoding.files import decode_split
 from t2t_avsd.errors import UserError
 from t2t_avsd.experiments.code import code_digest, record_code
 from t2t_avsd.experiments.folder import answers_path, claim_outputs, record_settings, taking_turns
@@ -19,6 +17,8 @@ from t2t_avsd.experiments.results import measure
 from t2t_avsd.experiments.tables import write_tables
 from t2t_avsd.runs.checkpoints import read_progress
 from t2t_avsd.runs.run import Run, exclusively
+from t2t_avsd.submissions.destination import Origin
+from t2t_avsd.submissions.files import decode_split
 from t2t_avsd.training.cluster import Cluster
 from t2t_avsd.training.options import RunRequest
 from t2t_avsd.training.trainer import train

@@ -8,9 +8,9 @@ from t2t_avsd.asking.assistant import NamedVideo
 from t2t_avsd.asking.features import FeatureReader
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
-from t2t_avsd.decoding.files import decode_split
 from t2t_avsd.problems import toy
 from t2t_avsd.runs.run import Run
+from t2t_avsd.submissions.files import decode_split
 from t2t_avsd.text.tokenizer import detokenize
 from t2t_avsd.video.encoding import write_video
 

@@ -6,9 +6,9 @@ import pytest
 
 from t2t_avsd.decoding.answerer import Answerer
 from t2t_avsd.decoding.evidence import evidence_spans
-from t2t_avsd.decoding.files import decode_file
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.errors import UserError
+from t2t_avsd.submissions.files import decode_file
 from tests.samples import small_model
 
 

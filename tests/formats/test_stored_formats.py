@@ -18,8 +18,8 @@ from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.data.feature_files import read_stream_description
-from t2t_avsd.decoding.files import decode_split
 from t2t_avsd.runs.run import Run
+from t2t_avsd.submissions.files import decode_split
 from t2t_avsd.training.options import RunRequest, Schedule
 from t2t_avsd.training.trainer import train
 from tests.samples import BUILT_IN_MODELS

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from t2t_avsd.data.batching import collate, is_trained
 from t2t_avsd.data.dialogue import Turn
-from t2t_avsd.modeling.float32_layer import making_layers
 from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Compute
 from t2t_avsd.models.kernels.fused_decoder import FusedDecoder
@@ -140,20 +139,15 @@ def test_an_empty_history_and_one_frame_give_finite_gradients(kernels):
         assert np.any(gradients["history_backward_0/lstm_cell/kernel"])
 
 
-@pytest.mark.parametrize("kernels", ["cpu", "portable"])
-def test_a_lone_turn_and_a_batch_score_a_large_vocabulary_alike(kernels):
-    with making_layers(Compute(kernels=kernels)):
-        embedding = TiedEmbedding(words=10_001, width=8)
+def test_a_lone_turn_and_a_batch_score_a_large_vocabulary_alike():
+    embedding = TiedEmbedding(words=10_001, width=8)
     embedding(tf.constant([0]))
     rng = np.random.default_rng(0)
     embedding.bias.assign(rng.normal(size=10_001))
     hidden = np.float32(rng.normal(size=(3, 8)))
     logits = hidden @ embedding.table.numpy().T + embedding.bias.numpy()
-    expected = logits - np.log(np.exp(logits).sum(1, keepdims=True))
     for mode in (Mode.LONE_TURN, Mode.BATCH):
-        np.testing.assert_allclose(
-            embedding.log_probs(tf.constant(hidden), mode), expected, atol=1e-4
-        )
+        np.testing.assert_allclose(embedding.logits(tf.constant(hidden), mode), logits, atol=1e-4)
 
 
 def test_a_turn_without_an_answer_is_neither_a_target_nor_history():

@@ -10,7 +10,7 @@ from t2t_avsd.models.vlm.showing import plan_showing
 from t2t_avsd.models.vlm.wording import asks_about_sound
 
 THINGS = ["road", "boat", "dog", "cake", "tree", "piano", "horse", "tent", "lamp", "kite"]
-HPARAMS = QuestionGuidedVLMHParams()
+HPARAMS = QuestionGuidedVLMHParams(moment_frames=2)
 
 
 def encode(text):

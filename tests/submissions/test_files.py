@@ -11,10 +11,10 @@ from t2t_avsd.data.dialogue import Stream
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.data.feature_files import write_stream_description
 from t2t_avsd.decoding.answerer import Answerer
-from t2t_avsd.decoding.files import decode_file, decode_split
 from t2t_avsd.decoding.hparams import DecodeHParams
 from t2t_avsd.decoding.record import answered_turns
 from t2t_avsd.errors import UserError
+from t2t_avsd.submissions.files import decode_file, decode_split
 from tests.samples import WORDS, small_model
 
 

@@ -16,10 +16,10 @@ from t2t_avsd.data.dialogue import Dialogue, Example, Frames, Turn
 from t2t_avsd.data.dialogue_files import DialogueFile, dialogues_text, refuse_shared_ids
 from t2t_avsd.data.feature_files import SILENT_VIDEOS_LACK, FeatureFolder
 from t2t_avsd.decoding.answerer import Answerer, Beam
-from t2t_avsd.decoding.destination import Answered, Destination, Origin
 from t2t_avsd.decoding.inputs import check_inputs
-from t2t_avsd.decoding.through_assistant import AssistantAnswerer
 from t2t_avsd.errors import UserError, naming, unknown_name
+from t2t_avsd.submissions.destination import Answered, Destination, Origin
+from t2t_avsd.submissions.through_assistant import AssistantAnswerer
 
 AnyAnswerer = Answerer | AssistantAnswerer
 Chooser = Callable[[], AssistantAnswerer] | None  # The same model, as an assistant.
