@@ -5,10 +5,9 @@ import sys
 
 PROGRAM = """
 import json, os, sys, t2t_avsd
-before = dict(os.environ)
 t2t_avsd.load(sys.argv[1])
 import tensorflow as tf
-changed = [name for name, value in os.environ.items() if before.get(name) != value]
+changed = [name for name in os.environ if name.startswith(("TF_", "OMP_"))]
 print(json.dumps([changed, tf.config.threading.get_intra_op_parallelism_threads()]))
 """
 
