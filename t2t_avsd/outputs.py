@@ -7,6 +7,7 @@
 Beside each output lies a hidden receipt, `.NAME.t2t-avsd`, which names its writer and its digest.
 """
 
+import contextlib
 import hashlib
 import os
 import tempfile
@@ -90,6 +91,8 @@ def claim(
     """
     output = Output(path, writer, overwrite)
     with writing(path):
+        with contextlib.suppress(FileNotFoundError):
+            path.stat()  # It reports a name that is too long, where `is_dir` says only no.
         if path.is_dir():
             raise UserError(f"Cannot write {path}: it is a folder.")
         if output.is_stream:

@@ -26,7 +26,7 @@ class Bigram(Model):
         normal = keras.initializers.RandomNormal()
         self.table = self.add_weight((vocabulary.size, 8), normal, autocast=False, name="table")
         self.mix = Linear(8, name="mix")
-        self.dropout = keras.layers.Dropout(hparams.dropout)
+        self.dropout = keras.layers.Dropout(hparams.dropout, dtype="float32")
 
     @classmethod
     def choose_streams(cls, hparams, available):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import sys
 import unicodedata
@@ -10,8 +11,17 @@ from hypothesis import strategies as st
 from t2t_avsd.data.dialogue_files import read_dialogues
 from t2t_avsd.text.tokenizer import detokenize, tokenize, tokenize_tensor
 
-# Each library knows another version of Unicode, so only what this Python's assigns must agree.
-ASSIGNED = st.characters(exclude_categories=["Cn", "Cs"])
+
+def assigned():
+    """Each library knows another version of Unicode, so only what both assign must agree."""
+    characters = map(chr, range(sys.maxunicode + 1))
+    ours = [c for c in characters if unicodedata.category(c) not in ("Cn", "Cs", "Co")]
+    known = tf.strings.regex_full_match(ours, r"[\pL\pM\pN\pP\pS\pZ\p{Cc}\p{Cf}]").numpy()
+    return list(itertools.compress(ours, known))
+
+
+CHARACTERS = assigned()
+ASSIGNED = st.sampled_from(CHARACTERS)
 TRICKY = st.sampled_from([*"aIsΣİé1'’-./:,=)<>_ \n\x00\u0301\u200d\u2028\ufeff👍", "<eos>"])
 TEXTS = st.lists(TRICKY | TRICKY | ASSIGNED, max_size=20).map("".join)
 seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -52,8 +62,8 @@ def test_the_two_tokenisers_agree(texts):
 
 
 def test_they_agree_on_every_character():
-    characters = map(chr, range(sys.maxunicode + 1))
-    kept = [c for c in characters if unicodedata.category(c) not in ("Cn", "Cs", "Co")]
+    kept = CHARACTERS
+    assert len(kept) > 144_000  # Unicode 14 has that many.
     texts = [" ".join(f"A{c}1{c}" for c in kept[at : at + 64]) for at in range(0, len(kept), 64)]
     assert in_graph(texts) == [" ".join(tokenize(text)) for text in texts]
 

@@ -131,7 +131,7 @@ def test_other_changes_are_refused_by_name(train_bigram, run, tmp_path):
     for change, message in [
         ({"hparams": "min_word_count=2"}, "min_word_count=1, not 2. That cannot change"),
         ({"random_seed": 3}, "random_seed=0, not 3. That cannot change"),
-        ({"model": "question_guided"}, "--model=bigram"),
+        ({"model": "question_guided"}, "model=bigram, not question_guided"),
         ({"hparams_set": "question_guided_base"}, "not for the model 'bigram'"),
         ({"data_dir": tmp_path / "other"}, "is not the dataset that"),
     ]:
