@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypedDict
 import tensorflow as tf
 
 from t2t_avsd.data.batching import Batch, Turns
-from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Encoded, Model, Step, Video
 from t2t_avsd.modeling.token_ids import history_tokens, shift_right
@@ -41,7 +40,7 @@ class EncoderDecoder(Model):
     decoder: AnswerDecoder
     word_layers: Sequence[str] = ("embedding",)
 
-    def make_layers(self, hparams: EncoderDecoderHParams) -> None:
+    def make_layers(self, hparams: Any) -> None:
         words, width = self.vocabulary.size, hparams.hidden_size
         self.embedding = TiedEmbedding(words=words, width=width, name="embedding")
 

@@ -5,7 +5,7 @@ and reads those same vectors at every step.
 """
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
@@ -16,7 +16,6 @@ from t2t_avsd.hparams.baselines import (
     ModifiedAttentionalFusionHParams,
     NaiveFusionHParams,
 )
-from t2t_avsd.hparams.encoder_decoder import EncoderDecoderHParams
 from t2t_avsd.modeling.mode import Mode
 from t2t_avsd.modeling.model import Video
 from t2t_avsd.modeling.token_ids import pair_ids
@@ -43,7 +42,7 @@ class Fusion(EncoderDecoder):
     guides: ClassVar[tuple[str, ...]] = ("question",)  # The vectors that are attention's query.
     feature_layers = ("projections",)
 
-    def make_layers(self, hparams: EncoderDecoderHParams) -> None:
+    def make_layers(self, hparams: Any) -> None:
         super().make_layers(hparams)
         self.question = LSTMStack(**self.size, name="question")
         sources = self._question_names()
