@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,22 @@ from filelock import FileLock
 from t2t_avsd import runtime
 
 runtime.start_tensorflow()
+
+# With these, a test trains, starts a process, traces whole models or reads large files.
+SLOW_FIXTURES = {"train_bigram", "toy_data", "command", "page", "graphs_as_traced", "real_data"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Keras often collects garbage, which would go through all that earlier tests have left."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +39,7 @@ def real_data():
 
 @pytest.fixture
 def graphs_as_traced():
-    """Optimising a graph takes half of a small test's time. The contract's tests do optimise."""
+    """Optimising a graph takes half of a small test's time. Tests of the commands do optimise."""
     import tensorflow as tf
 
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

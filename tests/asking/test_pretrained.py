@@ -5,7 +5,6 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
 
@@ -13,6 +12,7 @@ import t2t_avsd
 from t2t_avsd import extractors
 from t2t_avsd.asking.assistant import Query
 from t2t_avsd.models.vlm import footage
+from t2t_avsd.pretrained.hub import ModelFiles
 from t2t_avsd.problems import toy
 from t2t_avsd.video.encoding import write_video
 from t2t_avsd.video.stream_folder import StreamFolder
@@ -158,11 +158,12 @@ def test_bad_input_is_named(tiny_assistant, tmp_path, call, message):
         call(tiny_assistant, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_256m_model_sees_a_toy_clip(tmp_path):
     name = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
     try:
-        huggingface_hub.hf_hub_download(name, "config.json")
-    except OSError as error:
+        ModelFiles.among(name, None).path("config.json")
+    except t2t_avsd.UserError as error:
         pytest.skip(f"Hugging Face is out of reach: {error}")
     # At a tenth of its speed the clip lasts 80 s, and the purple square is there from 45 to 55 s.
     write_video(toy.clip("toy_test_0000").pictures(128, 2), tmp_path / "clip.mp4", 0.2)

@@ -78,6 +78,7 @@ def test_a_wrong_type_is_the_users_error(assistant, call, message):
 
 
 @pytest.mark.parametrize("source", ["toy_run", "toy_export"])
+@pytest.mark.slow
 def test_an_answer_carries_the_words_that_the_model_does_not_know(request, source, clip):
     chat = t2t_avsd.load(request.getfixturevalue(source)).open(clip)
     assert chat.ask("What colour is the star?").warnings == []

@@ -311,6 +311,7 @@ print(json.dumps([without_the_package, first()]))
 """
 
 
+@pytest.mark.slow
 def test_datagen_and_tfds_build_the_same_dataset_offline(files, tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     flags = ["--imports=t2t_avsd.problems", f"--manual_dir={files}", f"--data_dir={theirs}"]

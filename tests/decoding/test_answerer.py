@@ -15,6 +15,8 @@ from t2t_avsd.training.trainer import train
 from tests.paper_equations import PaperModel
 from tests.samples import WORDS, examples, small_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def answerer():

@@ -34,6 +34,7 @@ def test_spans_cover_where_the_focused_words_look(attention, spans):
     assert evidence_spans(attention, rate=2.0) == spans
 
 
+@pytest.mark.slow
 def test_a_submission_holds_the_models_evidence_and_never_the_true(small_files, tmp_path):
     true = [{"timestamp": [70, 80], "sentence": "c"}]
     turns = [{"question": "a", "answer": text, "reason": true} for text in ("b", "__UNDISCLOSED__")]

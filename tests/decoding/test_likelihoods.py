@@ -13,6 +13,8 @@ from t2t_avsd.scoring.evaluation import score_files
 from tests.paper_equations import PaperModel
 from tests.samples import WORDS, examples, small_model
 
+pytestmark = pytest.mark.slow
+
 
 def each_said(example, others=()):
     """Every turn, with each of the `others` in place of its answer, and then as it is."""

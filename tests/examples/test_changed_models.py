@@ -8,6 +8,8 @@ from t2t_avsd import registry
 from t2t_avsd.contract import check_model
 from t2t_avsd.hparams.question_guided import question_guided_tiny
 
+pytestmark = pytest.mark.usefixtures("graphs_as_traced")
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

@@ -1,6 +1,10 @@
 import csv
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "first_or_last"
 
 

@@ -16,6 +16,8 @@ from t2t_avsd.runs.run import Run, exclusively
 from t2t_avsd.training.learner import Learner
 from t2t_avsd.training.options import Schedule
 
+pytestmark = pytest.mark.slow
+
 PLAIN = Row("Plain", "bigram", "bigram_base")
 QUICK = Row("Quick", "bigram", "bigram_base", "learning_rate=1")
 

@@ -15,6 +15,8 @@ from t2t_avsd.export.exporter import export
 from t2t_avsd.runs.averaging import average_checkpoints
 from t2t_avsd.runs.run import Run
 
+pytestmark = pytest.mark.slow
+
 # Through the session loader, which TensorFlow Serving's is the twin of, and through the newer one.
 CLIENT = """
 import json, sys

@@ -4,6 +4,7 @@ import pytest
 
 from t2t_avsd import extractors
 from t2t_avsd.errors import UserError
+from t2t_avsd.pretrained.hub import ModelFiles
 from tests.tiny_vlm import WIDTH, Tower, write_guide
 
 SIDE = 8
@@ -61,11 +62,12 @@ def test_a_hub_that_is_out_of_reach_points_to_weights_dir(monkeypatch):
         extractors.create("hf:me/tiny")
 
 
+@pytest.mark.slow
 def test_pretrained_resnet50_gives_timms_features():
     pytest.importorskip("keras_hub")
     try:
-        huggingface_hub.hf_hub_download("timm/resnet50.a1_in1k", "model.safetensors")
-    except OSError as error:
+        ModelFiles.among("timm/resnet50.a1_in1k", None).weights()
+    except UserError as error:
         pytest.skip(f"Hugging Face is out of reach: {error}")
     y, x = np.indices((224, 224))
     picture = np.stack([x, y * x // 64, (x // 16 + y // 16) % 2 * 255], -1).astype(np.uint8)

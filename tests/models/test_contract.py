@@ -7,9 +7,13 @@ from t2t_avsd.hparams.question_guided import question_guided_tiny
 from t2t_avsd.models.question_guided import QuestionGuided
 from tests.samples import BUILT_IN_MODELS, registered, small_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", BUILT_IN_MODELS)
-def test_every_model_keeps_the_contract(name):
+def test_every_model_keeps_the_contract(name, request):
+    if not name.startswith("question_guided"):  # Those three have every kernel between them.
+        request.getfixturevalue("graphs_as_traced")
     check_model(name, *small_settings(f"{name}_base", "hidden_size=16,dropout=0.05"))
 
 

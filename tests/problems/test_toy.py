@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from t2t_avsd.data.dataset import generate
+from t2t_avsd.data.dataset import Dataset
 from t2t_avsd.problems import toy
 from t2t_avsd.problems.toy import dialogues
 from t2t_avsd.problems.toy.clips import BACKGROUND, COLOURS, SHAPES
@@ -13,8 +13,8 @@ SPLITS = ("train", "validation", "test")
 
 
 @pytest.fixture(scope="module")
-def dataset(tmp_path_factory):
-    return generate("toy", tmp_path_factory.mktemp("toy"))
+def dataset(toy_data):
+    return Dataset.open("toy", toy_data)
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,7 @@ def per_answer(measures):
     return {key: own for m in measures for key, own in m.of_sums(m.statistics).items()}
 
 
+@pytest.mark.slow
 def test_answers_the_corpus_and_a_resample_score_as_in_pycocoevalcap(measured, java_on_path):
     measures, ours = measured[0]
     drawn = random.Random(1).choices(range(len(ANSWERS)), k=len(ANSWERS))

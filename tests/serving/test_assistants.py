@@ -13,6 +13,8 @@ import pytest
 
 import t2t_avsd
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "What colour is the star?"
 
 

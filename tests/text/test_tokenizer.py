@@ -61,6 +61,7 @@ def test_the_two_tokenisers_agree(texts):
     assert in_graph(texts) == [" ".join(tokenize(text)) for text in texts]
 
 
+@pytest.mark.slow
 def test_they_agree_on_every_character():
     kept = CHARACTERS
     assert len(kept) > 144_000  # Unicode 14 has that many.

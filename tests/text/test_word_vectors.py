@@ -74,6 +74,7 @@ def test_embeddings_keep_the_vectors_dot_products_up_to_one_scale(rank, given, w
     np.testing.assert_allclose(rows @ rows.T, products / products.diagonal().mean(), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_only_a_new_run_reads_the_file(small_data, tmp_path):
     path, folder = tmp_path / "vectors.vec", tmp_path / "run"
     hparams = f"hidden_size=4,use_history=false,learning_rate=0,word_vectors={path}"

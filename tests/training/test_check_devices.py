@@ -1,6 +1,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 # The second CPU stands in for a GPU. Logical devices must be made before TensorFlow starts.
 PROGRAM = """
 import tensorflow as tf

@@ -9,6 +9,8 @@ from t2t_avsd.training.cluster import Cluster
 from tests.training import replica_totals
 from tests.training.killing import outcome, train, worker_environments
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def one_replica(small_data):
