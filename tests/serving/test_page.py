@@ -172,7 +172,7 @@ def test_a_sample_opens_on_a_shape_and_offers_each_follow_up_in_its_turn(visit, 
     button(page, "Shapes 1").click()
     offers, said = page.locator("#suggestions button"), []
     expect(offers.first).to_be_visible()
-    assert shows_a_shape(page.locator("video"))
+    until(lambda: shows_a_shape(page.locator("video")))
     truths = {turn.question: turn.answer for turn in toy.dialogue("toy_test_0000").turns}
     for _ in truths:
         for offer in offers.all_inner_texts():
@@ -278,7 +278,7 @@ def test_a_clip_that_the_browser_cannot_play_gets_a_preview(visit, client, tmp_p
         page.set_input_files("#file", tmp_path / name)
         expect(page.locator("#name")).to_have_text(name)
         expect(page.get_by_text("this is a silent preview")).to_be_visible()
-        assert shows_a_shape(page.locator("video"))
+        until(lambda: shows_a_shape(page.locator("video")))  # The note comes before the picture.
 
 
 def test_a_renamed_file_and_a_folder_are_named_as_such(visit, client, clip_file, tmp_path):
