@@ -20,14 +20,15 @@ def warm_start(model: Model, source: Path) -> list[str]:
         map(_are_alike, run.description.streams, model.streams, strict=True)
     )
 
+    of_words, of_features = map(model.paths_in, (model.word_layers, model.feature_layers))
     weights, left = model.read_weights(), {}
     for name, weight in weights.items():
         old = checkpoint.weights.get(name)
         if old is None:
             left[name] = "the source has no such weight"
-        elif name in model.paths_in(model.feature_layers) and not same_features:
+        elif name in of_features and not same_features:
             left[name] = "the source read other features"
-        elif name in model.paths_in(model.word_layers) and old.shape[1:] == weight.shape[1:]:
+        elif name in of_words and old.shape[1:] == weight.shape[1:]:
             weight[list(shared)] = old[list(shared.values())]
         elif old.shape == weight.shape:
             weights[name] = old
